@@ -1,0 +1,45 @@
+"""A versioned folder of safetensors weights and a JSON description. Nothing is pickled."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from uncertain_age.errors import InputError
+from uncertain_age.storage.files import read_json, write_bytes, write_json
+from uncertain_age.storage.stamps import content_digest, digest
+
+FORMAT_VERSION = 1
+DESCRIPTION = "model.json"
+WEIGHTS = "model.safetensors"
+
+
+def save_bundle(folder: Path, description: dict[str, Any], weights: dict[str, np.ndarray]) -> None:
+    write_bytes(folder / WEIGHTS, safetensors.numpy.save(weights))
+    header = {"format_version": FORMAT_VERSION, "weights_sha256": content_digest(folder / WEIGHTS)}
+    write_json(folder / DESCRIPTION, header | description)
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    path = folder / DESCRIPTION
+    if not path.is_file():
+        raise InputError(f"{folder}: not a finished model folder: it has no {DESCRIPTION}")
+    description = read_json(path)
+    version = description.get("format_version") if isinstance(description, dict) else None
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path}: format version {version}, but this release reads version {FORMAT_VERSION}"
+        )
+    return dict(description)
+
+
+def read_weights(folder: Path) -> dict[str, np.ndarray]:
+    if content_digest(folder / WEIGHTS) != read_description(folder).get("weights_sha256"):
+        raise InputError(f"{folder / WEIGHTS}: missing, or not the file that {DESCRIPTION} names")
+    return safetensors.numpy.load_file(folder / WEIGHTS)
+
+
+def bundle_checksum(folder: Path) -> str:
+    """Covers the description, and through it the weights."""
+    return digest(read_description(folder))

@@ -1,0 +1,1 @@
+"""Decoding, channel choice and resampling."""

@@ -1,0 +1,118 @@
+"""Audio files, whatever their names end in, to samples."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+import soundfile
+
+from uncertain_age.errors import InputError
+
+# Plain containers only: FFmpeg would follow a playlist to other files and hosts.
+_CONTAINERS = "mov,mp4,m4a,matroska,webm,ogg,mp3,aac,amr,asf"
+# Programs that stream WAV cannot know its size, and declare 0 or close to 2 or 4 GiB.
+_STREAMED_SIZE = 0x7FFF0000
+
+
+@dataclass(frozen=True)
+class Audio:
+    samples: np.ndarray  # float32 (channels, time), full scale ±1
+    rate: int  # Hz
+
+    @property
+    def seconds(self) -> float:
+        return float(self.samples.shape[1] / self.rate)
+
+
+def decode(data: bytes, name: str) -> Audio:
+    """Decode the bytes of one audio file; `name` is for messages."""
+    if not data:
+        raise InputError(f"{name}: empty, not audio")
+    try:
+        if data.startswith(b"NIST_1A"):
+            audio = _decode_sphere(data, name)
+        elif data.startswith(b"RIFF"):
+            audio = _decode_sndfile(_checked_wav(data, name))
+        elif data.startswith(b"fLaC"):
+            audio = _decode_sndfile(data)
+        else:
+            audio = _decode_compressed(data, name)
+    except soundfile.LibsndfileError as error:
+        raise InputError(f"{name}: damaged audio: {error.error_string}") from None
+    if not audio.samples.size:
+        raise InputError(f"{name}: holds no samples")
+    if not np.isfinite(audio.samples).all():
+        raise InputError(f"{name}: holds samples that are NaN or infinite")
+    return audio
+
+
+def encode_wav(samples: np.ndarray, rate: int) -> bytes:
+    """(time,) or (channels, time) as the 16-bit WAV that Kaldi reads, clipped at full scale."""
+    pcm = np.clip(np.rint(samples * 32768), -32768, 32767).astype(np.int16)
+    buffer = io.BytesIO()
+    soundfile.write(buffer, pcm.T, rate, format="WAV")
+    return buffer.getvalue()
+
+
+def _decode_sndfile(data: bytes) -> Audio:
+    samples, rate = soundfile.read(io.BytesIO(data), dtype="float32", always_2d=True)
+    return Audio(samples.T, rate)
+
+
+def _checked_wav(data: bytes, name: str) -> bytes:
+    """libsndfile reads a cut-off WAV without complaint, and a streamed one of size 0 as empty."""
+    position = 12
+    while position + 8 <= len(data):
+        size = int.from_bytes(data[position + 4 : position + 8], "little")
+        if data[position : position + 4] == b"data":
+            present = len(data) - position - 8
+            if size == 0:
+                return data[: position + 4] + b"\xff\xff\xff\xff" + data[position + 8 :]
+            if present < size < _STREAMED_SIZE:
+                raise InputError(f"{name}: truncated: {present} of {size} bytes of audio")
+            break
+        position += 8 + size + size % 2
+    return data
+
+
+def _decode_sphere(data: bytes, name: str) -> Audio:
+    import desphere
+
+    try:
+        header = desphere.SphereHeader.parse(data)
+        shorten = "shorten" in header.sample_coding
+        audio = _decode_sndfile(desphere.transcode_bytes(data) if shorten else data)
+    except desphere.DesphereError as error:
+        raise InputError(f"{name}: damaged SPHERE file: {error}") from None
+    if audio.samples.shape[1] < header.sample_count:
+        raise InputError(
+            f"{name}: truncated: {audio.samples.shape[1]} of {header.sample_count} samples"
+        )
+    return audio
+
+
+def _decode_compressed(data: bytes, name: str) -> Audio:
+    try:
+        return _decode_sndfile(data)
+    except soundfile.LibsndfileError:  # it lacks MP4 and WebM, and refuses some valid Opus
+        return _decode_ffmpeg(data, name)
+
+
+def _decode_ffmpeg(data: bytes, name: str) -> Audio:
+    import av
+
+    try:
+        with av.open(io.BytesIO(data), "r", options={"format_whitelist": _CONTAINERS}) as container:
+            if not container.streams.audio:
+                raise InputError(f"{name}: has no audio track")
+            to_float = av.AudioResampler(format="fltp")
+            frames = [
+                converted
+                for frame in container.decode(container.streams.audio[0])
+                for converted in to_float.resample(frame)
+            ]
+    except (av.FFmpegError, ValueError):
+        raise InputError(f"{name}: damaged, or not audio in a known format") from None
+    if not frames:
+        raise InputError(f"{name}: holds no samples")
+    return Audio(np.hstack([frame.to_ndarray() for frame in frames]), frames[0].sample_rate)

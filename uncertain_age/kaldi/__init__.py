@@ -1,0 +1,1 @@
+"""Kaldi's file formats: tables, archives, option files and data directories."""

@@ -1,0 +1,47 @@
+"""Ages and sexes, as people and corpora write them."""
+
+import re
+from dataclasses import dataclass
+
+OLDEST = 120.0  # years
+_YEARS = r"(\d+(?:[.,]\d+)?)"
+_AGE = re.compile(rf"{_YEARS}(?:(?:\s*(?:-|–|to)\s*|\s+){_YEARS})?(?:\s*(?:y|yrs?|years?))?")
+_SEXES = {"m": "m", "male": "m", "man": "m", "male_masculine": "m"} | {
+    "f": "f",
+    "female": "f",
+    "woman": "f",
+    "female_feminine": "f",
+}
+
+
+@dataclass(frozen=True)
+class Age:
+    """A range of years; an exact age has `low == high`."""
+
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.low <= self.high <= OLDEST or self.high == 0:  # 0 is a common "unknown"
+            raise ValueError(f"impossible age {self}: expected above 0 and at most {OLDEST:g}")
+
+    @classmethod
+    def parse(cls, text: str) -> "Age":
+        """Read `34`, `34.5`, `34,5`, `30-39` or `30 39`."""
+        match = _AGE.fullmatch(text.strip().lower())
+        if not match:
+            raise ValueError(f"'{text}' is not an age in years, nor a range such as 30-39")
+        low, high = (float(part.replace(",", ".")) for part in (match[1], match[2] or match[1]))
+        return cls(low, high)
+
+    @property
+    def midpoint(self) -> float:
+        return (self.low + self.high) / 2
+
+    def __str__(self) -> str:
+        return f"{self.low:g}" if self.low == self.high else f"{self.low:g}-{self.high:g}"
+
+
+def parse_sex(text: str) -> str | None:
+    """Kaldi's `m` or `f`; None for anything else."""
+    return _SEXES.get(text.strip().lower())

@@ -1,0 +1,142 @@
+"""Where an utterance's audio is: a wav.scp entry, and perhaps a segment of it."""
+
+import math
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from uncertain_age.audio.decode import Audio, decode
+from uncertain_age.audio.signal import one_channel
+from uncertain_age.errors import InputError
+from uncertain_age.kaldi.streams import read_input
+from uncertain_age.storage.stamps import file_state
+
+# Kaldi's tools run this command; we recognise it, and decode the file without a shell.
+_OWN_PIPE = re.compile(r"uncertain-age wav(?: --channel ([1-9]\d*))? (.+) \|")
+_IN_ARCHIVE = re.compile(r"(.+):(\d+)")
+_MAX_OVERSHOOT = 0.5  # seconds, as in Kaldi's extract-segments
+
+
+@dataclass(frozen=True)
+class Source:
+    """The value of a wav.scp line."""
+
+    entry: str
+
+    @classmethod
+    def of_file(cls, path: Path, channel: int | None = None) -> "Source":
+        """An entry that Kaldi can read too. Whatever the name holds, it stays a file name."""
+        name = str(path.absolute())
+        if re.search(r"[\r\n]", name):
+            raise InputError(f"{name!r}: Kaldi's tables cannot hold a line break in a file name")
+        if channel is None and _kaldi_reads(path):
+            return cls(name)
+        option = "" if channel is None else f" --channel {channel + 1}"
+        return cls(f"uncertain-age wav{option} {shlex.quote(name)} |")
+
+    def locate(self) -> tuple[str | None, int | None]:
+        """The file (None behind a user's pipe), and the channel from 0 if the entry names one."""
+        if own := _OWN_PIPE.fullmatch(self.entry):
+            words = _words(own[2])
+            if len(words) == 1 and shlex.quote(words[0]) == own[2]:
+                return words[0], int(own[1]) - 1 if own[1] else None
+        return (None if self.entry.endswith("|") else self.entry), None
+
+    def channel(self, segment: "Segment | None") -> int | None:
+        """The channel, from 0, that this entry or else the segment names."""
+        own = self.locate()[1]
+        return segment.channel if own is None and segment else own
+
+    def state(self) -> list[tuple[int, int] | None]:
+        """Changes when a file that the entry mentions does."""
+        file, _ = self.locate()
+        if file and (archived := _IN_ARCHIVE.fullmatch(file)):
+            return [file_state(file), file_state(archived[1])]
+        return [file_state(word) for word in ([file] if file else _words(self.entry[:-1]))]
+
+    def load(self) -> Audio:
+        """Every channel of the recording."""
+        file, _ = self.locate()
+        try:
+            return decode(_file_bytes(file) if file else read_input(self.entry), file or self.entry)
+        except OSError as error:
+            raise InputError(f"{file or self.entry}: {error.strerror}") from None
+
+
+def _words(command: str) -> list[str]:
+    try:
+        return shlex.split(command)
+    except ValueError:  # bash reports an open quote when the command runs
+        return []
+
+
+def _kaldi_reads(path: Path) -> bool:
+    if path.suffix.lower() != ".wav":
+        return False
+    try:
+        with soundfile.SoundFile(path) as file:
+            return (file.format, file.subtype, file.channels) == ("WAV", "PCM_16", 1)
+    except soundfile.LibsndfileError:  # decoding will say what is wrong
+        return False
+
+
+def _file_bytes(name: str) -> bytes:
+    archived = _IN_ARCHIVE.fullmatch(name)
+    if not archived or Path(name).exists():
+        return Path(name).read_bytes()
+    with open(archived[1], "rb") as stream:
+        stream.seek(int(archived[2]))
+        head = stream.read(8)
+        if not head.startswith(b"RIFF"):
+            raise InputError(f"{name}: no WAV data starts at this offset")
+        return head + stream.read(int.from_bytes(head[4:], "little"))
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The value of a line of `segments`. An end of -1 means the end of the recording."""
+
+    recording: str
+    start: float  # seconds
+    end: float
+    channel: int | None = None  # from 0
+
+    @classmethod
+    def parse(cls, text: str) -> "Segment":
+        fields = text.split()
+        if len(fields) not in (3, 4):
+            raise ValueError("expected a recording, a start and an end")
+        start, end = float(fields[1]), float(fields[2])
+        if not (0 <= start < math.inf and (start < end < math.inf or end == -1)):
+            raise ValueError(f"cannot start at {fields[1]} and end at {fields[2]}")
+        return cls(fields[0], start, end, int(fields[3]) if len(fields) == 4 else None)
+
+    def __str__(self) -> str:
+        channel = "" if self.channel is None else f" {self.channel}"
+        return f"{self.recording} {self.start} {self.end}{channel}"
+
+
+class AudioLoader:
+    """Loads utterances, and keeps the last recording for its further segments."""
+
+    def __init__(self, default_channel: int | None = None) -> None:
+        self._default_channel = default_channel
+        self._last: tuple[Source, Audio] | None = None
+
+    def load(self, source: Source, segment: Segment | None = None) -> tuple[np.ndarray, int]:
+        """One channel of float32 samples, and their rate."""
+        if self._last is None or self._last[0] != source:
+            self._last = source, source.load()
+        audio = self._last[1]
+        name, channel = source.locate()[0] or source.entry, source.channel(segment)
+        if segment:
+            if segment.start >= audio.seconds or segment.end > audio.seconds + _MAX_OVERSHOOT:
+                raise InputError(f"{name}: lasts {audio.seconds:.2f} s, less than '{segment}'")
+            end = None if segment.end == -1 else int(segment.end * audio.rate + 0.5)
+            audio = Audio(audio.samples[:, int(segment.start * audio.rate + 0.5) : end], audio.rate)
+        channel = self._default_channel if channel is None else channel
+        return one_channel(audio, channel, name), audio.rate

@@ -1,0 +1,63 @@
+"""Kaldi's extended file names (a file, `-`, or a pipe) and its specifiers."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from uncertain_age.errors import InputError, UsageError
+from uncertain_age.storage.files import atomic_write
+
+# Without pipefail, a failure early in `a | b` would pass for an empty result.
+_SHELL = ("bash", "-o", "pipefail", "-c")
+_HINTS = {"b", "t", "f", "nf", "o", "no", "s", "ns", "cs", "ncs", "p", "np", "bg"}
+
+
+def read_input(name: str) -> bytes:
+    """All the bytes of a file, of standard input, or of `command |`."""
+    if name == "-":
+        return sys.stdin.buffer.read()
+    if not name.endswith("|"):
+        return Path(name).read_bytes()
+    done = subprocess.run([*_SHELL, name[:-1]], stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip().splitlines()[-1:]
+        raise InputError(": ".join([f"`{name}` failed with status {done.returncode}", *said]))
+    return done.stdout
+
+
+@contextmanager
+def open_output(name: str) -> Iterator[IO[bytes]]:
+    """A file (written atomically), standard output, or `| command`."""
+    if name == "-":
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    elif name.startswith("|"):
+        process = subprocess.Popen([*_SHELL, name[1:]], stdin=subprocess.PIPE)
+        assert process.stdin is not None
+        delivered = False
+        try:
+            with suppress(BrokenPipeError), process.stdin:
+                yield process.stdin
+                process.stdin.flush()
+                delivered = True
+        finally:
+            status = process.wait()
+        if status or not delivered:
+            raise InputError(f"`{name}` failed or stopped reading (status {status})")
+    else:
+        with atomic_write(Path(name)) as stream:
+            yield stream
+
+
+def parse_specifier(specifier: str) -> tuple[list[str], set[str], str]:
+    """Split `ark,scp,t:a,b` into its kinds in order, its other flags, and the rest."""
+    head, colon, rest = specifier.partition(":")
+    flags = [flag.strip() for flag in head.split(",")]
+    kinds = [flag for flag in flags if flag in ("ark", "scp")]
+    others = set(flags) - set(kinds)
+    if not (colon and kinds and rest.strip()) or others - _HINTS:
+        raise UsageError(f"'{specifier}' is not a Kaldi specifier, such as scp:wav.scp or ark:-")
+    return kinds, others, rest.strip()

@@ -1,0 +1,1 @@
+"""Corpus readers, which all yield `Clip` records; folds; the simulator."""

@@ -1,0 +1,1 @@
+"""Kaldi's MFCC, pitch, deltas, sliding CMVN and energy VAD."""

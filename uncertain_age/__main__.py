@@ -1,0 +1,5 @@
+import sys
+
+from uncertain_age.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Age networks: their data, training, inference and scoring."""

@@ -1,0 +1,95 @@
+"""A system's YAML file: its features, network and training schedule."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+
+from uncertain_age.errors import InputError, UsageError
+from uncertain_age.features.options import PART_NAMES, FeatureOptions
+from uncertain_age.storage.files import read_text
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class NetworkOptions:
+    lstm_layers: int
+    lstm_units: int
+    dense_units: int  # the second dense layer has half as many
+    dropout: float
+
+    def __post_init__(self) -> None:
+        if min(self.lstm_layers, self.lstm_units, self.dense_units // 2) < 1:
+            raise ValueError("layers and units must be positive")
+        if not 0 <= self.dropout < 1:
+            raise ValueError("dropout must be at least 0 and below 1")
+
+
+@dataclass(frozen=True)
+class TrainingOptions:
+    epochs: int
+    learning_rate: float
+    chunk_frames: int
+    batch_frames: int
+    loss_stride: int
+    validation_share: float
+    seed: int
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "learning_rate", "chunk_frames", "batch_frames", "loss_stride"):
+            if not getattr(self, name) > 0:
+                raise ValueError(f"{name} must be positive")
+        if not 0 < self.validation_share <= 0.5 or self.seed < 0:
+            raise ValueError("validation_share must be above 0 and at most 0.5; seed at least 0")
+
+
+@dataclass(frozen=True)
+class System:
+    name: str
+    features: FeatureOptions
+    network: NetworkOptions
+    training: TrainingOptions
+
+    @classmethod
+    def load(cls, name: str, conf_dir: Path) -> "System":
+        """`name` is a YAML file, or the stem of one in `conf_dir`."""
+        path = Path(name) if name.endswith((".yaml", ".yml")) else conf_dir / f"{name}.yaml"
+        if not path.is_file():
+            known = ", ".join(sorted(p.stem for p in conf_dir.glob("*.yaml"))) or "none"
+            raise UsageError(f"no system '{name}'; the systems in {conf_dir} are: {known}")
+        try:
+            document = yaml.safe_load(read_text(path))
+            _check_keys(document, ("features", "network", "training"), "the file")
+            _check_keys(document["features"], PART_NAMES, "features")
+            files = {part: path.parent / str(file) for part, file in document["features"].items()}
+            return cls(
+                path.stem,
+                FeatureOptions.read(files),
+                _section(NetworkOptions, document, "network"),
+                _section(TrainingOptions, document, "training"),
+            )
+        except (yaml.YAMLError, ValueError) as error:
+            raise InputError(f"{path}: {' '.join(str(error).split())}") from None
+
+
+def _check_keys(section: Any, names: tuple[str, ...], title: str) -> None:
+    keys = set(section) if isinstance(section, Mapping) else set()
+    if unknown := sorted(map(str, keys - set(names))):
+        raise ValueError(f"unknown key '{unknown[0]}' in {title}; its keys are {', '.join(names)}")
+    if missing := [name for name in names if name not in keys]:
+        raise ValueError(f"{title} lacks {', '.join(missing)}")
+
+
+def _section(kind: type[T], document: Mapping[str, Any], title: str) -> T:
+    types: dict[str, Any] = {field.name: field.type for field in fields(kind)}  # type: ignore[arg-type]
+    _check_keys(document[title], tuple(types), title)
+    values = {}
+    for name, value in document[title].items():
+        try:
+            values[name] = types[name](str(value))  # YAML takes 2e-3 for a string
+        except ValueError:
+            raise ValueError(f"{title}.{name} must be {types[name].__name__}: {value}") from None
+    return kind(**values)

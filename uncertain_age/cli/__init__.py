@@ -1,0 +1,1 @@
+"""Argument handling and job launching. Heavy imports wait until a command runs."""

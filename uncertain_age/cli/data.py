@@ -1,0 +1,107 @@
+"""Commands that make and convert data directories."""
+
+import argparse
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from uncertain_age.audio.decode import encode_wav
+from uncertain_age.audio.signal import one_channel
+from uncertain_age.corpora import folds as folding
+from uncertain_age.corpora.clips import to_utterances
+from uncertain_age.errors import InputError, UsageError
+from uncertain_age.kaldi.datadir import Utterance, read_data_dir, write_data_dir
+from uncertain_age.kaldi.sources import Source
+
+log = logging.getLogger(__name__)
+
+_DEFAULT_FOLDS = 15
+
+
+def prepare(args: argparse.Namespace) -> None:
+    *sources, data_dir = args.paths
+    utterances = _read_corpus(args, sources, data_dir)
+    if not utterances:
+        raise InputError(f"{sources[0] if sources else args.corpus}: found no usable recording")
+    if args.split:
+        utterances = folding.select(utterances, "split", args.split)
+    if args.join_speakers:
+        from uncertain_age.corpora.joining import join_speakers
+
+        utterances = join_speakers(utterances, data_dir / "audio")
+    _write(data_dir, utterances)
+
+
+def _read_corpus(args: argparse.Namespace, sources: list[Path], data_dir: Path) -> list[Utterance]:
+    if args.corpus == "simulated" and not sources:
+        from uncertain_age.corpora.simulated import simulate
+
+        return to_utterances(simulate(data_dir / "simulation", args.speakers))
+    if args.corpus == "speechocean762" and not sources:
+        from uncertain_age.corpora.speechocean762 import download
+
+        sources = [download(args.download_dir)]
+    if len(sources) != 1 or args.corpus == "simulated":
+        wanted = "only" if args.corpus == "simulated" else "the table or corpus folder, then"
+        raise UsageError(f"for {args.corpus}, give {wanted} DATA_DIR")
+    if args.corpus == "kaldi":
+        if sources[0].resolve() == data_dir.resolve():
+            raise UsageError(f"{data_dir} is both the source and the copy; use another folder")
+        return read_data_dir(sources[0])
+    reader = importlib.import_module(f"uncertain_age.corpora.{args.corpus}")
+    return to_utterances(reader.read(sources[0]))
+
+
+def _write(data_dir: Path, utterances: Sequence[Utterance]) -> None:
+    changed = write_data_dir(data_dir, utterances)
+    ages = [u.age for u in utterances if u.age]
+    span = f"aged {min(a.low for a in ages):g} to {max(a.high for a in ages):g}" if ages else ""
+    log.info(
+        "%s: %d utterances of %d speakers, %s%s",
+        *(data_dir, len(utterances), len({u.speaker for u in utterances})),
+        *(span or "without ages", "" if changed else "; up to date"),
+    )
+
+
+def folds(args: argparse.Namespace) -> None:
+    utterances = read_data_dir(args.data_dir)
+    if args.test_data and args.folds:
+        raise UsageError("give --folds or --test-data, not both")
+    if args.test_data:
+        made = [(utterances, read_data_dir(args.test_data))]
+    elif not args.folds and folding.has_own_split(utterances):
+        train, test = (folding.select(utterances, "split", name) for name in ("train", "test"))
+        if unused := len(utterances) - len(train) - len(test):
+            log.warning("%d utterances are in neither the train nor the test split", unused)
+        made = [(train, test)]
+    else:
+        made = folding.deal_folds(utterances, args.folds or _DEFAULT_FOLDS, args.seed)
+    if args.train_on:
+        name, equals, value = args.train_on.partition("=")
+        if not equals:
+            raise UsageError("--train-on takes SLICE=VALUE, such as corpus=common_voice")
+        made = [(folding.select(train, name, value), test) for train, test in made]
+    changed = folding.write_folds(args.folds_dir, made)
+    log.info("%s: %d fold(s)%s", args.folds_dir, len(made), "" if changed else "; up to date")
+
+
+def to_lhotse(args: argparse.Namespace) -> None:
+    from uncertain_age.kaldi.manifests import write_manifests
+
+    write_manifests(read_data_dir(args.data_dir), args.manifest_dir)
+
+
+def from_lhotse(args: argparse.Namespace) -> None:
+    from uncertain_age.kaldi.manifests import read_manifests
+
+    _write(args.data_dir, read_manifests(args.manifests))
+
+
+def wav(args: argparse.Namespace) -> None:
+    source = Source.of_file(args.file, args.channel and args.channel - 1)
+    audio = source.load()
+    channel = source.channel(None)
+    samples = audio.samples if args.all_channels else one_channel(audio, channel, str(args.file))
+    sys.stdout.buffer.write(encode_wav(samples, audio.rate))

@@ -1,0 +1,83 @@
+"""Commands that compute features."""
+
+import argparse
+import logging
+from contextlib import ExitStack
+
+from uncertain_age.cli.jobs import run_jobs
+from uncertain_age.errors import InputError, UsageError
+from uncertain_age.features.options import PART_NAMES, FeatureOptions
+from uncertain_age.kaldi.archives import open_writer
+from uncertain_age.kaldi.datadir import Utterance, read_data_dir
+from uncertain_age.kaldi.sources import Segment, Source
+from uncertain_age.kaldi.streams import parse_specifier, read_input
+from uncertain_age.kaldi.tables import parse_table, read_table
+from uncertain_age.memory import keep_freed_memory
+from uncertain_age.storage.files import decode_text, locked
+
+log = logging.getLogger(__name__)
+
+
+def features(args: argparse.Namespace) -> int:
+    from uncertain_age.features.extractor import Extractor
+
+    keep_freed_memory()
+    files = {part: path for part in PART_NAMES if (path := getattr(args, f"{part}_config"))}
+    extractor = Extractor(FeatureOptions.read(files))
+    utterances, failed = _listed_utterances(args), 0
+    with ExitStack() as stack:
+        write = stack.enter_context(open_writer(args.wspecifier))
+        write_vad = stack.enter_context(open_writer(args.write_vad)) if args.write_vad else None
+        for key, result in extractor.each(utterances):
+            if isinstance(result, InputError):
+                log.error("%s: %s", key, result)
+                failed += 1
+                continue
+            write(key, result.matrix)
+            if write_vad:
+                write_vad(key, result.vad)
+        if failed == len(utterances):  # raised here, so that an earlier archive stays
+            raise InputError(f"{args.rspecifier}: no utterance gave features")
+    log.info("features of %d utterances; %d failed", len(utterances) - failed, failed)
+    return 1 if failed else 0
+
+
+def _listed_utterances(args: argparse.Namespace) -> list[Utterance]:
+    kinds, _, name = parse_specifier(args.rspecifier)
+    if kinds != ["scp"]:
+        raise UsageError(f"'{args.rspecifier}': audio is read from scp:wav.scp; see --segments")
+    sources = parse_table(decode_text(read_input(name), name), name, Source)
+    if not args.segments:
+        return [Utterance(key, key, source) for key, source in sources.items()]
+    segments = read_table(args.segments, Segment.parse)
+    return [Utterance(key, key, sources.get(s.recording), s) for key, s in segments.items()]
+
+
+def make(args: argparse.Namespace) -> int:
+    from uncertain_age.age.system import System
+    from uncertain_age.features.store import FeatureStore
+
+    options = System.load(args.system, args.conf_dir).features
+    store = FeatureStore(args.data_dir, read_data_dir(args.data_dir), options)
+    if args.job:
+        keep_freed_memory()
+        shard = store.shards(args.nj)[args.job - 1]
+        errors = {} if shard.is_done(args.skip_bad) else shard.compute()
+        for key, message in errors.items():
+            log.log(logging.WARNING if args.skip_bad else logging.ERROR, "%s: %s", key, message)
+        return 1 if errors and not args.skip_bad else 0
+    with locked(args.data_dir):
+        if store.is_current(args.skip_bad):
+            log.info("%s: features are up to date", args.data_dir)
+            return 0
+        shards = store.shards(args.nj)
+        pending = [n for n, shard in enumerate(shards, 1) if not shard.is_done(args.skip_bad)]
+        try:
+            run_jobs(args, "features", args.data_dir / "log", pending)
+        except InputError as error:
+            if all(shard.is_done(skip_bad=True) for shard in shards):
+                error.args = (f"{error}\nTo go on without these, give --skip-bad true",)
+            raise
+        if failed := store.collect(shards):
+            log.warning("%d utterances have no features: %s", failed, args.data_dir / "utt2error")
+    return 0

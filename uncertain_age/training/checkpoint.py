@@ -1,0 +1,71 @@
+"""The state of a training run, as one safetensors file."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+import torch
+
+from uncertain_age.errors import InputError
+from uncertain_age.storage.files import write_bytes
+
+Weights = dict[str, torch.Tensor]
+_FORMAT_VERSION = "1"
+
+
+@dataclass
+class Progress:
+    epoch: int = 0  # finished epochs
+    batch: int = 0  # finished batches of the next one
+    loss_sum: float = 0.0  # over those batches
+    history: list[dict[str, float]] = field(default_factory=list)
+
+
+def save_checkpoint(
+    path: Path,
+    run: str,
+    progress: Progress,
+    network: torch.nn.Module,
+    optimiser: torch.optim.Optimizer,
+    best: Weights,
+) -> None:
+    parts = {"network": network.state_dict(), "best": best} | {
+        str(index): state for index, state in optimiser.state_dict()["state"].items()
+    }
+    tensors = {
+        f"{part}/{name}": tensor.detach().cpu().clone()
+        for part, named in parts.items()
+        for name, tensor in named.items()
+    }
+    notes = {
+        "format_version": _FORMAT_VERSION,
+        "run": run,
+        "progress": json.dumps(asdict(progress)),
+    }
+    write_bytes(path, safetensors.torch.save(tensors, notes))
+
+
+def restore_checkpoint(
+    path: Path, run: str, network: torch.nn.Module, optimiser: torch.optim.Optimizer
+) -> tuple[Progress, Weights]:
+    """Progress and the best weights so far. A checkpoint of another run is not resumed."""
+    if not path.is_file():
+        return Progress(), {}
+    parts: dict[str, Weights] = {}
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            notes = file.metadata() or {}
+            if notes.get("run") != run:
+                return Progress(), {}
+            for key in file.keys():  # noqa: SIM118 (it is not iterable)
+                part, name = key.split("/", 1)
+                parts.setdefault(part, {})[name] = file.get_tensor(key).clone()
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{path}: damaged checkpoint ({error}); delete it to start anew") from None
+    network.load_state_dict(parts.pop("network"))
+    best = parts.pop("best", {})
+    state = {int(index): values for index, values in parts.items()}
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+    return Progress(**json.loads(notes["progress"])), best

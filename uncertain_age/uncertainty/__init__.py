@@ -1,0 +1,1 @@
+"""Aggregation, calibration and metrics for any Gaussian regression. NumPy only."""

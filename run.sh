@@ -1,0 +1,93 @@
+#!/usr/bin/env bash
+# Estimate age with its uncertainty, from a corpus to a report. Finished work is skipped.
+#
+# Usage: ./run.sh [options]         With none, it runs on simulated voices.
+#   --stage N, --stop-stage N   1 prepare, 2 features, 3 folds, 4 train, 5 score, 6 report
+#   --corpus NAME               simulated, speechocean762, crema_d, common_voice, table or kaldi
+#   --corpus-dir DIR            its folder, or the table's file; speechocean762 can download itself
+#   --join-speakers true        make one long recording of each speaker's clips
+#   --folds N                   cross-validate (default: the corpus's own split if any, else 15)
+#   --test-corpus NAME          train on all of --corpus, and test on this one,
+#   --test-corpus-dir DIR         which is here
+#   --train-on SLICE=VALUE      train on part of the data, such as corpus=common_voice
+#   --system NAME               conf/NAME.yaml, or a YAML file (default: paper)
+#   --epochs N, --seed N        instead of the system's
+#   --skip-bad true             go on without audio that cannot be read
+#   --nj N, --cmd CMD           jobs, and their launcher (default: one per core; see cmd.sh)
+#   --device auto|cpu|cuda      cuda also asks the launcher for a GPU
+#   --num-threads N             for each training or scoring job (default: 1)
+#   --work-dir DIR              where data/ and exp/ go (default: beside this script)
+#   --name NAME                 the folder in exp/ (default: made from the options)
+
+# shellcheck source=steps/lib/common.sh
+. "$(dirname "$(readlink -f "$0")")/steps/lib/common.sh"
+
+stage=1 stop_stage=6 corpus=simulated corpus_dir='' join_speakers=false folds='' test_corpus=''
+test_corpus_dir='' train_on='' system=paper epochs='' seed='' skip_bad='' nj='' cmd='' device=''
+num_threads='' work_dir=$age_root name=''
+options=(stage stop_stage corpus corpus_dir join_speakers folds test_corpus test_corpus_dir
+  train_on system epochs seed skip_bad nj cmd device num_threads work_dir name)
+age_parse "$@"
+[ ${#others[@]} -eq 0 ] || age_usage_error "unknown option ${others[0]}"
+[[ $stage =~ ^[0-6]$ && $stop_stage =~ ^[1-9][0-9]*$ && $stage -le $stop_stage ]] ||
+  age_usage_error "stages run from 1 to 6, and --stop-stage cannot be below --stage"
+[[ $join_speakers =~ ^(true|false)$ ]] || age_usage_error "--join-speakers is true or false"
+[ "$corpus" != simulated ] || [ -z "$corpus_dir" ] || age_usage_error "--corpus-dir needs --corpus"
+[ -n "$test_corpus" ] || [ -z "$test_corpus_dir" ] ||
+  age_usage_error "--test-corpus-dir needs --test-corpus"
+for given in "$corpus" ${test_corpus:+"$test_corpus"}; do
+  [ -x "$age_root/local/prepare_$given.sh" ] || age_usage_error "unknown corpus '$given'"
+done
+
+# A user's table or directory gives its own name, so that several can share a work directory.
+data_name() {
+  local base=$1
+  if [[ $1 =~ ^(table|kaldi)$ && -n $2 ]]; then base=$1_$(basename "${2%.[ctCT][sS][vV]}"); fi
+  if $join_speakers; then base+=_joined; fi
+  echo "$base"
+}
+data=$work_dir/data/$(data_name "$corpus" "$corpus_dir")
+test_data=${test_corpus:+$work_dir/data/$(data_name "$test_corpus" "$test_corpus_dir")}
+[ "$test_data" != "$data" ] || test_data+=_test
+: "${name:=${data##*/}_$(basename "${system%.yaml}")${folds:+_${folds}fold}${train_on:+_on_${train_on#*=}}${test_data:+_to_${test_data##*/}}}"
+exp=$work_dir/exp/$name
+[ "$corpus" != simulated ] || : "${epochs:=4}"
+
+wanted() {
+  [ "$stage" -le "$1" ] && [ "$1" -le "$stop_stage" ] && echo "== Stage $1: $2" >&2
+}
+prepare() {
+  "$age_root/local/prepare_$1.sh" --join-speakers "$join_speakers" \
+    --download-dir "$work_dir/downloads" ${2:+"$2"} "$3"
+}
+jobs=(${nj:+--nj "$nj"} ${cmd:+--cmd "$cmd"})
+hardware=(${device:+--device "$device"} ${num_threads:+--num-threads "$num_threads"})
+
+if wanted 1 prepare; then
+  prepare "$corpus" "$corpus_dir" "$data"
+  [ -z "$test_corpus" ] || prepare "$test_corpus" "$test_corpus_dir" "$test_data"
+fi
+if wanted 2 features; then
+  for dir in "$data" ${test_data:+"$test_data"}; do
+    "$age_root/steps/make_features.sh" --system "$system" "${jobs[@]}" \
+      ${skip_bad:+--skip-bad "$skip_bad"} "$dir"
+  done
+fi
+if wanted 3 folds; then
+  "$age_root/steps/make_folds.sh" ${folds:+--folds "$folds"} ${train_on:+--train-on "$train_on"} \
+    ${test_data:+--test-data "$test_data"} "$data" "$exp/folds"
+fi
+if wanted 4 train; then
+  "$age_root/steps/train_age.sh" --system "$system" "${jobs[@]}" "${hardware[@]}" \
+    ${epochs:+--epochs "$epochs"} ${seed:+--seed "$seed"} "$exp/folds" "$exp/model"
+fi
+if wanted 5 score; then
+  "$age_root/steps/score_age.sh" --report false "${jobs[@]}" "${hardware[@]}" \
+    "$exp/model" "$exp/folds" "$exp/score"
+fi
+if wanted 6 report; then
+  "$age_root/steps/make_report.sh" "$exp/score"
+fi
+if [ "$corpus" = simulated ]; then
+  echo "This corpus is simulated. For real speech, run: $0 --corpus speechocean762" >&2
+fi

@@ -1,0 +1,58 @@
+# shellcheck shell=bash
+# Sourced first by every script: strict mode, paths, the launcher, and option parsing.
+set -euo pipefail
+age_lib=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
+# shellcheck source=path.sh
+. "$age_lib/../../path.sh"
+# shellcheck source=cmd.sh
+. "$age_root/cmd.sh"
+
+age_install() {
+  [ -n "${UNCERTAIN_AGE_PYTHON:-}" ] || "$age_root/steps/lib/install.sh" "$@"
+}
+
+age_help() {
+  sed -n '2,/^[^#]/{/shellcheck/d;s/^# \{0,1\}//p;}' "$0"
+}
+
+# Become `uncertain-age "$@"`, so that signals reach it.
+age_exec() {
+  if [[ " $* " == *" --help "* ]]; then
+    age_help
+    command -v "$age_python" >/dev/null || exit 0  # help is not worth an install
+    echo
+  fi
+  age_install requirements.txt
+  exec "$age_python" -P -m uncertain_age "$@"
+}
+
+age_usage_error() {
+  echo "$0: $1; see $0 --help" >&2
+  exit 2
+}
+
+# Kaldi's `--name value` options. The caller lists its variables in the array `options`, and its
+# opening comment is the help. Anything else goes to the array `others`.
+age_parse() {
+  local name
+  others=()
+  while [ $# -gt 0 ]; do
+    name=${1#--}
+    name=${name//-/_}
+    if [ "$1" = --help ] || [ "$1" = -h ]; then
+      age_help
+      exit 0
+    elif [[ $1 != --* || $1 == *=* ]]; then
+      age_usage_error "expected --name value, not '$1'"
+    elif [ $# -lt 2 ] || [ -z "$2" ]; then
+      age_usage_error "$1 needs a value"
+    fi
+    # shellcheck disable=SC2154  # set by the caller
+    if [[ " ${options[*]} " == *" $name "* ]]; then
+      printf -v "$name" %s "$2"
+    else
+      others+=("$1" "$2")
+    fi
+    shift 2
+  done
+}

@@ -51,7 +51,7 @@ test_data=${test_corpus:+$work_dir/data/$(data_name "$test_corpus" "$test_corpus
 [ "$test_data" != "$data" ] || test_data+=_test
 : "${name:=${data##*/}_$(basename "${system%.yaml}")${folds:+_${folds}fold}${train_on:+_on_${train_on#*=}}${test_data:+_to_${test_data##*/}}}"
 exp=$work_dir/exp/$name
-[ "$corpus" != simulated ] || : "${epochs:=4}"
+[ "$corpus" != simulated ] || : "${epochs:=3}"
 
 wanted() {
   [ "$stage" -le "$1" ] && [ "$1" -le "$stop_stage" ] && echo "== Stage $1: $2" >&2

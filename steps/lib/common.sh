@@ -34,11 +34,11 @@ age_usage_error() {
 # Kaldi's `--name value` options. The caller lists its variables in the array `options`, and its
 # opening comment is the help. Anything else goes to the array `others`.
 age_parse() {
-  local name
+  local age_option  # not a name that an option could have
   others=()
   while [ $# -gt 0 ]; do
-    name=${1#--}
-    name=${name//-/_}
+    age_option=${1#--}
+    age_option=${age_option//-/_}
     if [ "$1" = --help ] || [ "$1" = -h ]; then
       age_help
       exit 0
@@ -48,8 +48,8 @@ age_parse() {
       age_usage_error "$1 needs a value"
     fi
     # shellcheck disable=SC2154  # set by the caller
-    if [[ " ${options[*]} " == *" $name "* ]]; then
-      printf -v "$name" %s "$2"
+    if [[ " ${options[*]} " == *" $age_option "* ]]; then
+      printf -v "$age_option" %s "$2"
     else
       others+=("$1" "$2")
     fi

@@ -46,6 +46,9 @@ class AgeLstm(nn.Module):
 
     def recur(self, frames: torch.Tensor, state: State | None = None) -> tuple[torch.Tensor, State]:
         """(time, batch, inputs) to (time, batch, units). Padding at the end affects nothing."""
+        # Given float32, torch would pick oneDNN even on a CPU where that lacks bfloat16.
+        if torch.is_autocast_enabled(frames.device.type):
+            frames = frames.to(torch.get_autocast_dtype(frames.device.type))
         new_state: State = []
         for layer, lstm in enumerate(self.lstms):
             frames = self.dropout(frames) if layer else frames

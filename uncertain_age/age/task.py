@@ -102,7 +102,7 @@ class AgeTask:
 
         hidden, _ = network.recur(tensor(frames))
         picked = hidden.flatten(0, 1).index_select(0, tensor(rows.ravel(), torch.int64))
-        mean, log_variance = network.read_out(picked.unflatten(0, rows.shape))
+        mean, log_variance = network.read_out(picked.view(*rows.shape, -1))
         targets = tensor((speech.ages[index] - self.scale.mean) / self.scale.spread)
         shares = tensor((times >= 0) / (times >= 0).sum(axis=0))
         return mean - targets, log_variance, lambda values: (values * shares).sum(dim=0)

@@ -55,8 +55,12 @@ def encode_wav(samples: np.ndarray, rate: int) -> bytes:
 
 
 def _decode_sndfile(data: bytes) -> Audio:
-    samples, rate = soundfile.read(io.BytesIO(data), dtype="float32", always_2d=True)
-    return Audio(samples.T, rate)
+    with soundfile.SoundFile(io.BytesIO(data)) as file:
+        if file.subtype == "PCM_16":  # libsndfile would convert it in many small reads
+            samples = file.read(dtype="int16", always_2d=True) * np.float32(1 / 32768)
+        else:
+            samples = file.read(file.frames, dtype="float32", always_2d=True)
+        return Audio(samples.T, file.samplerate)
 
 
 def _checked_wav(data: bytes, name: str) -> bytes:

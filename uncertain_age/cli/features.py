@@ -19,9 +19,9 @@ log = logging.getLogger(__name__)
 
 
 def features(args: argparse.Namespace) -> int:
+    keep_freed_memory()
     from uncertain_age.features.extractor import Extractor
 
-    keep_freed_memory()
     files = {part: path for part in PART_NAMES if (path := getattr(args, f"{part}_config"))}
     extractor = Extractor(FeatureOptions.read(files))
     utterances, failed = _listed_utterances(args), 0

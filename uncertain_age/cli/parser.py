@@ -92,7 +92,7 @@ def _add_data_commands(commands: Any) -> None:
     p.add_argument("--split", metavar="NAME", help="keep only this split, such as train")
     _add_switch(p, "--join-speakers", "make one recording of each speaker's clips")
     p.add_argument("--download-dir", type=Path, default=Path("downloads"), help="speechocean762's")
-    p.add_argument("--speakers", type=positive_integer, default=300, help="how many to simulate")
+    p.add_argument("--speakers", type=positive_integer, default=600, help="how many to simulate")
     p.add_argument(
         "paths", type=Path, nargs="+", metavar="[SOURCE] DATA_DIR",
         help="the table or corpus folder (speechocean762 is downloaded without it), and the output",

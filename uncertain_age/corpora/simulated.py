@@ -13,8 +13,8 @@ from uncertain_age.corpora.clips import Clip
 from uncertain_age.storage.files import locked, write_bytes, write_text
 from uncertain_age.storage.stamps import Stamp, digest
 
-_SNRS_DB = (35, -3)  # each speaker is recorded once at each
-_SECONDS = (2.0, 7.0)  # some are longer than a training chunk
+_SNRS_DB = (35, -5)  # each speaker is recorded once at each
+_SECONDS = (1.0, 6.0)  # some are longer than a training chunk
 _TEST_EVERY = 4
 
 

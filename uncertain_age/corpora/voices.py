@@ -48,8 +48,8 @@ class Voice:
             pitch=(310 + grown * (adult_pitch - 310)) * random.lognormal(0, 0.06),
             tract=1.33 + grown * (adult_tract - 1.33),
             phone_seconds=0.06 + 0.001 * heard,
-            tremor=0.0006 * heard,
-            breath=0.02 + 0.006 * heard,
+            tremor=0.003 * heard,
+            breath=0.02 + 0.008 * heard,
         )
 
     def speak(self, seconds: float, random: np.random.Generator) -> tuple[np.ndarray, Alignment]:

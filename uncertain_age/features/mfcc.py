@@ -8,7 +8,7 @@ from uncertain_age.features.jit import fast
 from uncertain_age.features.options import MfccOptions
 
 _BLOCK = 256  # frames at a time, so that the spectra stay in the cache
-_FLOOR = np.finfo(np.float32).eps
+_FLOOR = float(np.finfo(np.float32).eps)
 
 
 class Mfcc:
@@ -66,14 +66,15 @@ def _pad_edges(samples: np.ndarray, o: MfccOptions) -> tuple[np.ndarray, int]:
 def _window(o: MfccOptions) -> np.ndarray:
     phase = 2 * np.pi * np.arange(o.window) / (o.window - 1)
     hann = 0.5 - 0.5 * np.cos(phase)
-    return {
+    shapes: dict[str, np.ndarray] = {
         "povey": hann**0.85,
         "hanning": hann,
         "hamming": 0.54 - 0.46 * np.cos(phase),
         "rectangular": np.ones(o.window),
         "sine": np.sin(phase / 2),
         "blackman": hann + (0.5 - o.blackman_coeff) * (np.cos(2 * phase) - 1),
-    }[o.window_type]
+    }
+    return shapes[o.window_type]
 
 
 def _mel_weights(o: MfccOptions, fft_size: int) -> np.ndarray:

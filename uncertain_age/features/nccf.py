@@ -4,7 +4,7 @@ import numpy as np
 
 from uncertain_age.features.jit import fast
 
-LANES = 64  # frames that are correlated side by side, one in each vector lane
+LANES = 32  # frames that are correlated side by side, one in each vector lane
 
 
 def windowed_sinc(seconds: np.ndarray, cutoff: float, zeros: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from uncertain_age.features.frames import add_deltas, window_sums
 from uncertain_age.features.nccf import LANES, correlate, polyphase, windowed_sinc
 from uncertain_age.features.options import DeltaOptions, PitchOptions
 
-_BLOCK = 2 * LANES  # frames at a time, so that their costs stay in the cache
+_BLOCK = 8 * LANES  # frames at a time, so that their costs stay in the cache
 _BANDS = 6  # each state needs few lags, so the interpolation is done in this many small products
 
 

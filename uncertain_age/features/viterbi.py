@@ -22,46 +22,52 @@ def advance(
     scale, one, half = np.float32(0.5 / penalty), np.float32(1), np.float32(0.5)
     never = np.float32(states)
     place = np.arange(states).astype(np.float32)
-    begins = np.zeros(states, np.float32)  # from which i on each parabola is the lowest
-    below = np.empty(states, np.uint32)  # the parabola before it on the envelope
-    slot = np.empty(states, np.uint32)
-    owner = np.empty(states + 1, np.uint16)
+    # The first i, plus a fraction, at which a parabola lies below its neighbour on the left...
+    passes = np.zeros(states + 1, np.float32)
+    passes[states] = never
+    begins = np.zeros(states + 1, np.float32)  # ...and below the one before it on the envelope
+    before = np.zeros(states + 1, np.uint32)
+    slot, owner = np.empty(states, np.uint32), np.empty(states + 1, np.uint32)
     new = np.empty(states, np.float32)
     bits = new.view(np.int32)
+    empty = np.uint32(states)
 
     for t in range(len(nccf)):
-        # Suppose that each parabola takes over from its neighbour. Mostly it does.
         for j in range(states - 1):
             crossing = (cost[j + 1] - cost[j]) * scale + place[j] + (half + one)
-            begins[j + 1] = min(max(crossing, np.float32(0)), never)
-            below[j + 1] = j
-        # Where it does not, drop the parabolas that it hides.
-        latest = np.float32(0)
+            passes[j + 1] = min(max(crossing, np.float32(0)), never)
+
+        # Build the envelope as a linked stack. Most parabolas simply follow their neighbour.
+        top, latest = empty, never + one
         for j in range(states):
-            crossing = begins[j]
+            crossing = passes[j]
+            if passes[j + 1] <= crossing:  # hidden by its two neighbours
+                begins[j], latest = never, never + one
+                continue
             if crossing < latest:
-                top = below[j]
-                while crossing < begins[top]:
-                    begins[top] = never
-                    top = below[top]
+                while top != empty:
                     slope = (cost[j] - cost[top]) * scale / (place[j] - place[top])
                     crossing = slope + half * (place[j] + place[top]) + one
-                    crossing = min(max(crossing, np.float32(0)), never)
-                begins[j], below[j] = crossing, top
-            latest = crossing
+                    if crossing > begins[top]:
+                        break
+                    begins[top], top = never, before[top]
+                crossing = np.float32(0) if top == empty else min(crossing, never)
+            begins[j], before[j] = crossing, top
+            top, latest = np.uint32(j), crossing
 
-        # Mark where each one begins; a running maximum then fills in the rest.
+        # Mark where each one begins, and carry each mark on to the next.
         for j in range(states):
             slot[j], owner[j] = np.int32(begins[j]), 0
         for j in range(states):
             owner[slot[j]] = j
-        best = np.uint16(0)
+        best = np.uint32(0)
         for i in range(states):
-            best = max(best, owner[i])
-            back[t, i], new[i] = best, cost[best]
+            best = owner[i] if owner[i] else best
+            slot[i], new[i] = best, cost[best]
 
         for i in range(states):
-            jump = place[i] - np.float32(back[t, i])
+            back[t, i] = slot[i]
+            jump = place[i] - np.float32(np.int32(slot[i]))
             local = (one - nccf[t, i]) + bias[i] * nccf[t, i]
             new[i] = jump * jump * penalty + new[i] + local
         # Positive floats sort as their bits do, and only a minimum of integers vectorises.

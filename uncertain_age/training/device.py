@@ -16,15 +16,14 @@ class Device:
 
     @classmethod
     def choose(cls, name: str = "auto", precision: str = "auto") -> "Device":
-        """CUDA if there is one, and bfloat16 only where it is native: emulation is slower."""
+        """CUDA if there is one; else bfloat16 where it is native, since emulation is slower."""
         if name == "cuda" and not torch.cuda.is_available():
             raise UsageError("--device cuda, but this torch finds no CUDA device")
-        if name != "cpu" and torch.cuda.is_available():
-            device, native = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
-        else:
-            abilities = torch.cpu.get_capabilities()
-            device, native = "cpu", bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
-        return cls(torch.device(device), native if precision == "auto" else precision == "bfloat16")
+        cuda = name != "cpu" and torch.cuda.is_available()
+        abilities = torch.cpu.get_capabilities()
+        native = not cuda and bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
+        bfloat16 = native if precision == "auto" else precision == "bfloat16"
+        return cls(torch.device("cuda" if cuda else "cpu"), bfloat16)
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.torch_device.type, torch.bfloat16, enabled=self.bfloat16)

@@ -47,6 +47,25 @@ def test_every_format_gives_the_voice_back(encoder, kind, codec):
     assert correlate(back, VOICE).max() / (VOICE @ VOICE) == pytest.approx(1, abs=0.1)
 
 
+def test_an_mp3_with_no_stated_length_and_a_varying_bit_rate_is_read_to_its_end():
+    loud, quiet = (soundfile_mp3(np.tile(VOICE, 3), level) for level in (0.0, 0.95))
+    data = loud[1000:] + b"APETAGEX" + bytes(200) + quiet[1000:]  # without the Xing headers
+    assert decode(data, "x").seconds > 5 * len(VOICE) / RATE
+
+
+def soundfile_mp3(samples, level):
+    buffer = io.BytesIO()
+    options = {"compression_level": level, "bitrate_mode": "CONSTANT"}
+    soundfile.write(buffer, samples, RATE, format="MP3", **options)
+    return buffer.getvalue()
+
+
+def test_streamed_flac_of_unknown_length():
+    data = bytearray(with_sndfile("FLAC", "PCM_16"))
+    data[22:26] = bytes(4)  # the count of samples
+    np.testing.assert_allclose(decode(bytes(data), "x").samples[0], VOICE, atol=1e-4)
+
+
 @needs_data
 def test_sphere_files_decode_exactly():
     with (DATA / "sphere/EXPECTED.tsv").open() as table:

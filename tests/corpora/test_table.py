@@ -42,6 +42,7 @@ def test_a_clean_table(read, tmp_path):
         CLEAN.replace("\n", ",,\n,,,\n\n"),
         "Our study, 2nd wave\n\n" + CLEAN,
         CLEAN + CLEAN,
+        CLEAN.replace("34.5", "3.45E+01"),
         CLEAN.replace("path,speaker,age,sex", '"Path","SPEAKER"," Age","Gender"'),
         CLEAN.replace(",f\n", ",Female\n").replace("sub/", "sub\\").replace("34.5", "34.5 years"),
         "path,speaker,age,Age min,age-max,sex\na.wav,007,34.5,,,f\nsub/b.wav,José Díaz,,20,29,m",
@@ -67,6 +68,7 @@ def test_as_people_save_it(read, text):
         ("echo x |,s,30", "no such audio file"),
         ('a.wav,"s,30', "quotation mark"),
         ("sub/b.wav,first,31", "also listed at .*t.csv:2"),
+        ("a.wav,\ufb01rst,30", "is speaker"),
         ("a.wav,First,30", "is speaker 'First' the 'first'"),
     ],
 )

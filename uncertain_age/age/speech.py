@@ -59,10 +59,13 @@ class LabelledSpeech:
 
     @classmethod
     def index(cls, utterances: Sequence[Utterance]) -> "LabelledSpeech":
-        counts = {u.id: len(voiced_rows(u)) for u in utterances if not u.error}
+        counts = {u.id: len(voiced_rows(u)) for u in utterances if u.feats}
         kept = [u for u in utterances if counts.get(u.id)]
         if len(kept) < len(utterances):
-            log.warning("left out %d silent or unreadable utterances", len(utterances) - len(kept))
+            log.warning(
+                "left out %d utterances that are silent or have no features",
+                len(utterances) - len(kept),
+            )
         if not kept or kept[0].feats is None:
             raise InputError("no utterance has a voiced frame")
         return cls(

@@ -1,6 +1,7 @@
 """Audio files, whatever their names end in, to samples."""
 
 import io
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +10,10 @@ import soundfile
 from uncertain_age.errors import InputError
 
 # Plain containers only: FFmpeg would follow a playlist to other files and hosts.
-_CONTAINERS = "mov,mp4,m4a,matroska,webm,ogg,mp3,aac,amr,asf"
+_CONTAINERS = "mov,mp4,m4a,matroska,webm,ogg,flac,mp3,aac,amr,asf"
 # Programs that stream WAV cannot know its size, and declare 0 or close to 2 or 4 GiB.
 _STREAMED_SIZE = 0x7FFF0000
+_MOST_FRAMES = 2**31  # 12 hours at 48 kHz; a header that claims more is streamed or damaged
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,6 @@ def decode(data: bytes, name: str) -> Audio:
             audio = _decode_sphere(data, name)
         elif data.startswith(b"RIFF"):
             audio = _decode_sndfile(_checked_wav(data, name))
-        elif data.startswith(b"fLaC"):
-            audio = _decode_sndfile(data)
         else:
             audio = _decode_compressed(data, name)
     except soundfile.LibsndfileError as error:
@@ -96,10 +96,15 @@ def _decode_sphere(data: bytes, name: str) -> Audio:
 
 
 def _decode_compressed(data: bytes, name: str) -> Audio:
-    try:
-        return _decode_sndfile(data)
-    except soundfile.LibsndfileError:  # it lacks MP4 and WebM, and refuses some valid Opus
-        return _decode_ffmpeg(data, name)
+    """libsndfile is the quicker, but stops at a length that for MP3 is often a guess.
+
+    It also lacks MP4 and WebM, and refuses some valid Opus.
+    """
+    with suppress(soundfile.LibsndfileError):
+        header = soundfile.info(io.BytesIO(data))
+        if header.format != "MP3" and header.frames < _MOST_FRAMES:
+            return _decode_sndfile(data)
+    return _decode_ffmpeg(data, name)
 
 
 def _decode_ffmpeg(data: bytes, name: str) -> Audio:
@@ -110,11 +115,12 @@ def _decode_ffmpeg(data: bytes, name: str) -> Audio:
             if not container.streams.audio:
                 raise InputError(f"{name}: has no audio track")
             to_float = av.AudioResampler(format="fltp")
-            frames = [
-                converted
-                for frame in container.decode(container.streams.audio[0])
-                for converted in to_float.resample(frame)
-            ]
+            # Tags amid MP3 frames are common, and hold no sound.
+            harmless = [av.InvalidDataError] if container.format.name == "mp3" else []
+            frames = []
+            for packet in container.demux(container.streams.audio[0]):
+                with suppress(*harmless):
+                    frames += [part for f in packet.decode() for part in to_float.resample(f)]
     except (av.FFmpegError, ValueError):
         raise InputError(f"{name}: damaged, or not audio in a known format") from None
     if not frames:

@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import logging
+import sys
 
 from uncertain_age import __version__
 from uncertain_age.age.compatibility import check_features
@@ -10,7 +11,13 @@ from uncertain_age.age.runs import NETWORKS, Run
 from uncertain_age.age.scoring import FIGURE, METRICS, PREDICTIONS, REPORT, Scoring
 from uncertain_age.age.system import System
 from uncertain_age.cli.jobs import run_jobs
-from uncertain_age.corpora.folds import COUNT_FILE, count_folds, fold_dirs, write_count
+from uncertain_age.corpora.folds import (
+    COUNT_FILE,
+    count_folds,
+    fold_dirs,
+    has_own_split,
+    write_count,
+)
 from uncertain_age.errors import InputError
 from uncertain_age.features.store import recorded_options
 from uncertain_age.storage.files import locked, read_json, read_jsonl, write_text
@@ -50,6 +57,8 @@ def train(args: argparse.Namespace) -> None:
         for run in stale:  # fail now, rather than in every job or after them
             run.split()
             recorded_options(run.utterances)
+            if not folds and has_own_split(run.utterances):
+                log.warning("%s holds its test split too; see --split of prepare", run.data_dir)
         if stale or not folds:
             (args.model_dir / COUNT_FILE).unlink(missing_ok=True)
         pending = [n for n, (run, network) in enumerate(jobs, 1) if not run.is_done(network)]
@@ -111,5 +120,6 @@ def report(args: argparse.Namespace) -> None:
         write_text(folder / REPORT, render(metrics))
         write_text(folder / FIGURE, to_svg(rejection_figure(metrics)))
         stamp.write([folder / REPORT, folder / FIGURE])
-    print(summary(metrics))
+    sys.stdout.buffer.write(f"{summary(metrics)}\n".encode())  # whatever the locale
+    sys.stdout.flush()
     log.info("the report is %s", folder / REPORT)

@@ -3,6 +3,7 @@
 import itertools
 import logging
 import os
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -83,7 +84,8 @@ def _check_spellings(clips: Sequence[Clip]) -> None:
     """As two speakers, one person could be in both the training and the test set."""
     speakers: dict[str, Clip] = {}
     for clip in clips:
-        first = speakers.setdefault(as_key(clip.speaker).casefold(), clip)
+        spelling = as_key(unicodedata.normalize("NFKC", clip.speaker)).strip("_").casefold()
+        first = speakers.setdefault(spelling, clip)
         if first.speaker != clip.speaker:
             raise InputError(
                 f"{clip.origin}: is speaker '{clip.speaker}' the '{first.speaker}' of "

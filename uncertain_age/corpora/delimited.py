@@ -24,10 +24,11 @@ def read_rows(
     """Yield `file:line` and the stripped cells of each row that is not empty.
 
     The header is the first line that has the required columns, and it decides the separator.
+    Without `quoted`, quotation marks are plain text, unless the header itself is quoted.
     """
     lines = io.StringIO(read_text(path), newline="")
-    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    names, delimiter, above = _find_header(lines.readline, path, required)
+    names, delimiter, above, header = _find_header(lines.readline, path, required)
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted or '"' in header else csv.QUOTE_NONE
     reader = csv.reader(
         lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True
     )
@@ -52,7 +53,7 @@ def read_rows(
 
 def _find_header(
     next_line: Callable[[], str], path: Path, required: Sequence[str]
-) -> tuple[list[str], str, int]:
+) -> tuple[list[str], str, int, str]:
     for number in range(1, _HEADER_WITHIN + 1):
         line = next_line()
         for delimiter in "\t,;|":
@@ -63,7 +64,7 @@ def _find_header(
             if set(required) <= set(names):
                 if twice := [name for name in names if name and names.count(name) > 1]:
                     raise InputError(f"{path}:{number}: two columns are named '{twice[0]}'")
-                return names, delimiter, number
+                return names, delimiter, number, line
     raise InputError(
         f"{path}: found no header line with the columns {', '.join(required)}, "
         "separated by tabs, commas or semicolons"

@@ -71,6 +71,6 @@ def _slices(row: Mapping[str, str]) -> dict[str, str]:
         slices["sex"] = slices.pop("gender")
     if "sex" in slices:
         slices["sex"] = parse_sex(slices["sex"]) or slices["sex"].lower()
-    if "split" in slices:
-        slices["split"] = slices["split"].lower()
+    for name in {"split", "corpus"} & slices.keys():  # these decide what is trained on, and how
+        slices[name] = slices[name].lower()
     return slices

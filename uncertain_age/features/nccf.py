@@ -5,6 +5,7 @@ import numpy as np
 from uncertain_age.features.jit import fast
 
 LANES = 32  # frames that are correlated side by side, one in each vector lane
+_ROWS = 10  # samples that are summed in registers before each store
 
 
 def windowed_sinc(seconds: np.ndarray, cutoff: float, zeros: int) -> np.ndarray:
@@ -52,8 +53,9 @@ def correlate(
     frames, lags = plain.shape
     span = window + first_lag + lags - 1
     x = np.empty((span, LANES), np.float32)
+    flat = x.ravel()
     energy = np.zeros((span + 1, LANES))  # running sums, which would cancel badly in float32
-    mean, inner = np.empty(LANES, np.float32), np.empty(LANES, np.float32)
+    inner = np.empty(LANES, np.float32)
     weight = np.zeros(LANES, np.float32)
     both = np.empty((2, lags, LANES), np.float32)
     for start in range(0, frames, LANES):
@@ -64,16 +66,16 @@ def correlate(
             total = np.float32(0)
             for k in range(window):
                 total += frame[k]
-            mean[b] = total / np.float32(window)
+            mean = total / np.float32(window)
             for k in range(span):
-                x[k, b] = frame[k] - mean[b]
+                x[k, b] = frame[k] - mean
         for k in range(span):
             row, before, after = x[k], energy[k], energy[k + 1]
             for b in range(LANES):
                 after[b] = before[b] + row[b] * row[b]
         for n in range(lags):
             lag = first_lag + n
-            _lagged_products(x, x[lag:], window, inner)
+            _lagged_products(flat, lag, window, inner)
             own, low, high = energy[window], energy[lag], energy[lag + window]
             with_ballast, without = both[0, n], both[1, n]
             for b in range(LANES):
@@ -88,17 +90,19 @@ def correlate(
 
 
 @fast
-def _lagged_products(x: np.ndarray, y: np.ndarray, rows: int, total: np.ndarray) -> None:
-    """total[b] = Σ x[k, b] y[k, b] over k < rows; five rows a pass spare loads and stores."""
-    p, q = x.ravel(), y.ravel()
-    total[:] = 0
-    for group in range(rows // 5):
-        u, v = p[group * 5 * LANES :], q[group * 5 * LANES :]
+def _lagged_products(x: np.ndarray, lag: int, rows: int, total: np.ndarray) -> None:
+    """total[b] = Σ x[k, b] x[k + lag, b] over k < rows, for x flattened."""
+    for b in range(LANES):
+        total[b] = 0
+    whole = rows - rows % _ROWS
+    for row in range(0, whole, _ROWS):
+        u, v = x[row * LANES :], x[(row + lag) * LANES :]
         for b in range(LANES):
             part = total[b]
-            for k in range(5):
+            for k in range(_ROWS):
                 part += u[k * LANES + b] * v[k * LANES + b]
             total[b] = part
-    for k in range(rows // 5 * 5, rows):
+    for row in range(whole, rows):
+        u, v = x[row * LANES :], x[(row + lag) * LANES :]
         for b in range(LANES):
-            total[b] += x[k, b] * y[k, b]
+            total[b] += u[b] * v[b]

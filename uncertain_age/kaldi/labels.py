@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 OLDEST = 120.0  # years
-_YEARS = r"(\d+(?:[.,]\d+)?)"
+_YEARS = r"(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)"
 _AGE = re.compile(rf"{_YEARS}(?:(?:\s*(?:-|–|to)\s*|\s+){_YEARS})?(?:\s*(?:y|yrs?|years?))?")
 _SEXES = {"m": "m", "male": "m", "man": "m", "male_masculine": "m"} | {
     "f": "f",

@@ -58,19 +58,20 @@ def test_speakers_then_corpora_count_equally():
 
 
 @given(
-    st.lists(st.tuples(st.sampled_from("abcd"), st.sampled_from("xy"), st.floats(0, 9)), min_size=1)
+    st.lists(st.tuples(st.sampled_from("abcdefg"), st.floats(0.1, 9), st.floats(0, 9)), min_size=1)
 )
-def test_the_bootstrap_is_centred_on_the_balanced_mean(cases):
-    speakers, groups, values = zip(*cases, strict=True)
-    mean, _ = bootstrap(np.array(values)[:, None], speakers, groups, draws=5)
-    assert mean[0] == pytest.approx(balanced_weights(speakers, groups) @ values)
+def test_the_bootstrap_gives_the_weighted_mean_and_limits_only_for_enough_speakers(cases):
+    speakers, weights, values = map(np.array, zip(*cases, strict=True))
+    mean, limits = bootstrap(values[:, None], weights, speakers, draws=5)
+    assert mean[0] == pytest.approx(np.average(values, weights=weights))
+    assert (limits is None) == (len(set(speakers)) < 5)
 
 
 def test_bootstrap_limits_hold_although_a_speakers_clips_are_alike():
     random, speakers, held = np.random.default_rng(0), np.repeat(np.arange(60), 10), 0
     for _ in range(200):
         values = random.normal(size=60)[speakers] + 0.1 * random.normal(size=600)
-        _, (low, high) = bootstrap(values[:, None], speakers, [""] * 600, draws=300)
+        _, (low, high) = bootstrap(values[:, None], np.ones(600), speakers, draws=300)
         held += low[0] < 0 < high[0]
     assert 0.89 <= held / 200 <= 0.98  # redrawing clips instead would give about 0.45
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,7 @@ class Case:
     speech_seconds: float
     estimates: Mapping[str, Sequence[float]]  # variant -> age and σ
     tau: float  # its model's threshold
+    weight: float = 1.0  # within the whole test set; it keeps this in every slice
 
     @property
     def truth(self) -> float:
@@ -49,7 +50,7 @@ class Case:
 
 
 def evaluate(cases: Sequence[Case], level: float, seen_speakers: Sequence[str]) -> dict[str, Any]:
-    cases = sorted(cases, key=lambda case: case.utterance.id)
+    cases = _weighted(sorted(cases, key=lambda case: case.utterance.id))
     corpora = _grouped(cases, lambda case: case.utterance.corpus)
     seen = set(seen_speakers)
     unseen = [case for case in cases if case.utterance.speaker not in seen]
@@ -58,7 +59,7 @@ def evaluate(cases: Sequence[Case], level: float, seen_speakers: Sequence[str]) 
         "level": level,
         **_summary(cases, level),
         "speakers_seen_in_training": list(seen_speakers),
-        "without_seen_speakers": _summary(unseen, level) if seen and unseen else None,
+        "without_seen_speakers": _summary(_weighted(unseen), level) if seen and unseen else None,
         **_paper_results(cases, level),
         "by_corpus": {name: _paper_results(own, level) for name, own in corpora.items()},
         "calibration": _calibration(cases),
@@ -78,15 +79,19 @@ def _errors(cases: Sequence[Case], variant: str = REPORTED) -> tuple[np.ndarray,
     return ages - [case.truth for case in cases], sigmas
 
 
+def _weighted(cases: Sequence[Case]) -> list[Case]:
+    weights = weights_of([case.utterance for case in cases])
+    return [replace(case, weight=weight) for case, weight in zip(cases, weights, strict=True)]
+
+
 def _weights(cases: Sequence[Case]) -> np.ndarray:
-    return weights_of([case.utterance for case in cases])
+    weights = np.array([case.weight for case in cases])
+    return np.asarray(weights / weights.sum())
 
 
 def _with_limits(cases: Sequence[Case], columns: Mapping[str, np.ndarray]) -> dict[str, Any]:
-    speakers, corpora = zip(
-        *((c.utterance.speaker, c.utterance.corpus) for c in cases), strict=True
-    )
-    means, limits = bootstrap(np.stack(list(columns.values()), axis=1), speakers, corpora)
+    speakers = [case.utterance.speaker for case in cases]
+    means, limits = bootstrap(np.stack(list(columns.values()), axis=1), _weights(cases), speakers)
     return dict(zip(columns, means.tolist(), strict=True)) | {
         "limits": None if limits is None else dict(zip(columns, limits.T.tolist(), strict=True))
     }

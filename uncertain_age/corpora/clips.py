@@ -84,7 +84,7 @@ def _check_spellings(clips: Sequence[Clip]) -> None:
     """As two speakers, one person could be in both the training and the test set."""
     speakers: dict[str, Clip] = {}
     for clip in clips:
-        spelling = as_key(unicodedata.normalize("NFKC", clip.speaker)).strip("_").casefold()
+        spelling = as_key(unicodedata.normalize("NFKC", clip.speaker).strip("\0")).casefold()
         first = speakers.setdefault(spelling, clip)
         if first.speaker != clip.speaker:
             raise InputError(

@@ -36,14 +36,18 @@ def rejection_figure(results: Mapping[str, Any]) -> Figure:
     figure, (by_tau, by_share, mix) = _panels(3)
     by_tau.plot(curve["tau"], curve["mae"], color=_GREY, linewidth=1, zorder=1)
     dots = by_tau.scatter(curve["tau"], curve["mae"], c=curve["kept"], vmin=0, vmax=1)
-    figure.colorbar(dots, ax=by_tau, label="Share kept", format=PercentFormatter(1))
+    figure.colorbar(dots, ax=by_tau, format=PercentFormatter(1))
     slope = "" if curve["slope"] is None else f", slope {curve['slope']:.2f}"
-    by_tau.set(title=f"MAE(τ){slope}", xlabel="Threshold τ on σ (years)", ylabel="MAE (years)")
+    by_tau.set(
+        title=f"MAE(τ){slope}\ncoloured by the share kept",
+        xlabel="Threshold τ on σ (years)",
+        ylabel="MAE (years)",
+    )
 
     by_share.plot(curve["kept"], curve["mae"], marker=".", label="The network's σ")
     by_share.plot(control["kept"], control["mae"], "--", label="σ from predicted age alone")
     by_share.set(title="Against a control", xlabel="Share kept", ylabel="MAE (years)")
-    by_share.legend(frameon=False, loc="lower right")
+    by_share.legend(frameon=False, loc="lower right", fontsize="small")
     for axes in (by_tau, by_share):
         axes.set_ylim(0, 1.1 * max(curve["mae"] + control["mae"]))
 

@@ -5,23 +5,18 @@ from statistics import NormalDist
 
 import numpy as np
 
+_FEWEST_FOR_LIMITS = 5  # speakers
+
 
 def balanced_weights(speakers: Sequence[str], groups: Sequence[str]) -> np.ndarray:
     """Weights that sum to 1: groups count equally, and so do the speakers within each."""
-    group, cluster, group_of = _clusters(speakers, groups)
-    return np.asarray(
-        1 / (np.bincount(cluster)[cluster] * np.bincount(group_of)[group] * (group.max() + 1))
-    )
-
-
-def _clusters(
-    speakers: Sequence[str], groups: Sequence[str]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each case's group and cluster (a speaker within a group), and each cluster's group."""
     group = np.unique(groups, return_inverse=True)[1]
     speaker = np.unique(speakers, return_inverse=True)[1]
-    codes, cluster = np.unique(group * len(speakers) + speaker, return_inverse=True)
-    return group, cluster, codes // len(speakers)
+    pairs, pair, clips = np.unique(
+        group * len(speakers) + speaker, return_inverse=True, return_counts=True
+    )
+    members = np.bincount(pairs // len(speakers))
+    return np.asarray(1 / (clips[pair] * members[group] * len(members)))
 
 
 def log_likelihood(errors: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
@@ -34,25 +29,24 @@ def half_width(level: float) -> float:
 
 
 def bootstrap(
-    values: np.ndarray, speakers: Sequence[str], groups: Sequence[str], draws: int = 1000
+    values: np.ndarray, weights: np.ndarray, speakers: Sequence[str], draws: int = 1000
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """Balanced means of the columns of (cases, k), and their 95% limits as (2, k).
+    """Weighted means of the columns of (cases, k), and their 95% limits as (2, k).
 
-    Speakers are redrawn within each group. A single speaker has no spread, and so no limits.
+    Whole speakers are redrawn. Too few to show their spread get no limits.
     """
-    _, cluster, group_of = _clusters(speakers, groups)
-    sums = np.stack([np.bincount(cluster, column) for column in values.T], axis=1)
-    by_speaker = sums / np.bincount(cluster)[:, None]
+    names, speaker = np.unique(speakers, return_inverse=True)
+    sums = np.stack([np.bincount(speaker, weights * column) for column in values.T], axis=1)
+    totals = np.bincount(speaker, weights)
+    means = sums.sum(axis=0) / totals.sum()
+    if len(names) < _FEWEST_FOR_LIMITS:
+        return means, None
     random = np.random.default_rng(0)
-    means, redrawn = [], []
-    for group in range(group_of.max() + 1):
-        own = by_speaker[group_of == group]
-        counts = random.multinomial(len(own), np.full(len(own), 1 / len(own)), draws)
-        means.append(own.mean(axis=0))
-        redrawn.append(counts @ own / len(own))
-    if len(by_speaker) == len(means):
-        return np.mean(means, axis=0), None
-    return np.mean(means, axis=0), np.quantile(np.mean(redrawn, axis=0), [0.025, 0.975], axis=0)
+    redrawn = []
+    for _ in range(draws):
+        counts = np.bincount(random.integers(len(names), size=len(names)), minlength=len(names))
+        redrawn.append(counts @ sums / (counts @ totals))
+    return means, np.quantile(redrawn, [0.025, 0.975], axis=0)
 
 
 def weighted_quantile(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:

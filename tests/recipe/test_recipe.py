@@ -5,10 +5,13 @@ import signal
 import subprocess
 import time
 
+import kaldiio
 import numpy as np
 import pytest
 from scipy import stats
-from support import ENVIRONMENT, ROOT, assert_valid_for_kaldi, lines, run
+from support import ENVIRONMENT, ROOT, assert_valid_for_kaldi, lines, run, write_files
+from uncertain_age.kaldi.archives import read_array
+from uncertain_age.kaldi.datadir import read_data_dir
 
 
 def predictions(folder):
@@ -127,3 +130,21 @@ def small_table(recipe, path, rows):
     header, *body = (recipe.data / "simulation/table.tsv").read_text().splitlines()
     path.write_text("\n".join([header, *body[rows]]).replace("simulated", path.stem))
     return path
+
+
+def test_a_kaldi_directory_trains_and_scores_as_it_is(recipe, tiny_system, tmp_path):
+    """Compressed matrices, row ranges and spk2age; no audio, VAD or record of the options."""
+    utterances = read_data_dir(recipe.data)[:24]
+    matrices = {u.id: read_array(u.feats)[:, :13] for u in utterances}
+    kaldiio.save_ark(str(tmp_path / "a"), matrices, str(tmp_path / "a.scp"), compression_method=2)
+    data = write_files(
+        tmp_path / "data",
+        feats_scp=(tmp_path / "a.scp").read_text().replace("\n", "[10:59]\n"),
+        utt2spk="".join(f"{u.id} {u.speaker}\n" for u in utterances),
+        spk2age="".join({f"{u.speaker} {u.age}\n" for u in utterances}),
+    )
+    run(ROOT / "steps/train_age.sh", "--system", tiny_system, "--epochs", 1, data, tmp_path / "m")
+    score = ROOT / "steps/score_age.sh", "--nj", 1, "--report", "false", tmp_path / "m"
+    assert "only their size is checked" in run(*score, data, tmp_path / "out").stderr
+    assert [p["speech_seconds"] for p in predictions(tmp_path / "out")] == [0.5] * 24
+    assert "another program's" in run(*score, recipe.test, tmp_path / "out", status=1).stderr

@@ -3,8 +3,10 @@
 #
 # Usage: ./run.sh [options]         With none, it runs on simulated voices.
 #   --stage N, --stop-stage N   1 prepare, 2 features, 3 folds, 4 train, 5 score, 6 report
-#   --corpus NAME               simulated, speechocean762, crema_d, common_voice, table or kaldi
+#   --corpus NAME               simulated, speechocean762, crema_d, common_voice, table, kaldi,
+#                               sre08_10, switchboard, timit or agevoxceleb
 #   --corpus-dir DIR            its folder, or the table's file; speechocean762 can download itself
+#   --ages FILE, --recording-year YEAR   for sre08_10; see docs/ldc.md
 #   --join-speakers true        make one long recording of each speaker's clips
 #   --folds N                   cross-validate (default: the corpus's own split if any, else 15)
 #   --test-corpus NAME          train on all of --corpus, and test on this one,
@@ -24,9 +26,9 @@
 
 stage=1 stop_stage=6 corpus=simulated corpus_dir='' join_speakers=false folds='' test_corpus=''
 test_corpus_dir='' train_on='' system=paper epochs='' seed='' skip_bad='' nj='' cmd='' device=''
-num_threads='' work_dir=$age_root name=''
+num_threads='' work_dir=$age_root name='' ages='' recording_year=''
 options=(stage stop_stage corpus corpus_dir join_speakers folds test_corpus test_corpus_dir
-  train_on system epochs seed skip_bad nj cmd device num_threads work_dir name)
+  train_on system epochs seed skip_bad nj cmd device num_threads work_dir name ages recording_year)
 age_parse "$@"
 [ ${#others[@]} -eq 0 ] || age_usage_error "unknown option ${others[0]}"
 [[ $stage =~ ^[0-6]$ && $stop_stage =~ ^[1-9][0-9]*$ && $stage -le $stop_stage ]] ||
@@ -57,7 +59,11 @@ wanted() {
   [ "$stage" -le "$1" ] && [ "$1" -le "$stop_stage" ] && echo "== Stage $1: $2" >&2
 }
 prepare() {
-  "$age_root/local/prepare_$1.sh" --join-speakers "$join_speakers" \
+  local labels=()
+  if [ "$1" = sre08_10 ]; then
+    labels=(${ages:+--ages "$ages"} ${recording_year:+--recording-year "$recording_year"})
+  fi
+  "$age_root/local/prepare_$1.sh" --join-speakers "$join_speakers" "${labels[@]}" \
     --download-dir "$work_dir/downloads" ${2:+"$2"} "$3"
 }
 jobs=(${nj:+--nj "$nj"} ${cmd:+--cmd "$cmd"})

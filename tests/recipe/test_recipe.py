@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from support import ENVIRONMENT, ROOT, assert_valid_for_kaldi, lines, run, write_files
+
 from uncertain_age.kaldi.archives import read_array
 from uncertain_age.kaldi.datadir import read_data_dir
 

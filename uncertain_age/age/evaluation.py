@@ -9,6 +9,7 @@ import numpy as np
 
 from uncertain_age.age.speech import weights_of
 from uncertain_age.age.variants import CONTROL, REPORTED, VARIANTS
+from uncertain_age.corpora.clips import APPROXIMATE
 from uncertain_age.kaldi.datadir import Utterance
 from uncertain_age.uncertainty.metrics import (
     bootstrap,
@@ -58,6 +59,7 @@ def evaluate(cases: Sequence[Case], level: float, seen_speakers: Sequence[str]) 
     return {
         "level": level,
         **_summary(cases, level),
+        "approximate_ages": sum(APPROXIMATE.items() <= c.utterance.slices.items() for c in cases),
         "speakers_seen_in_training": list(seen_speakers),
         "without_seen_speakers": _summary(_weighted(unseen), level) if seen and unseen else None,
         **_paper_results(cases, level),

@@ -22,6 +22,8 @@ _DEFAULT_FOLDS = 15
 
 def prepare(args: argparse.Namespace) -> None:
     *sources, data_dir = args.paths
+    if (args.ages or args.recording_year) and args.corpus != "sre08_10":
+        raise UsageError("--ages and --recording-year are only for sre08_10")
     utterances = _read_corpus(args, sources, data_dir)
     if not utterances:
         raise InputError(f"{sources[0] if sources else args.corpus}: found no usable recording")
@@ -51,7 +53,12 @@ def _read_corpus(args: argparse.Namespace, sources: list[Path], data_dir: Path) 
             raise UsageError(f"{data_dir} is both the source and the copy; use another folder")
         return read_data_dir(sources[0])
     reader = importlib.import_module(f"uncertain_age.corpora.{args.corpus}")
-    return to_utterances(reader.read(sources[0]))
+    extras = (args.ages, args.recording_year) if args.corpus == "sre08_10" else ()
+    utterances = to_utterances(reader.read(sources[0], *extras))
+    if counts := getattr(reader, "PAPER_COUNTS", None):
+        kept = len({u.speaker for u in utterances}), len(utterances)
+        log.info("kept %d speakers and %d utterances; the paper has %d and %d", *kept, *counts)
+    return utterances
 
 
 def _write(data_dir: Path, utterances: Sequence[Utterance]) -> None:

@@ -1,6 +1,7 @@
 """Every command's options. Nothing heavy is imported, so that --help is quick."""
 
 import argparse
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from uncertain_age.cli.launcher import cpu_count
 from uncertain_age.kaldi.options import parse_bool
 
 CORPORA = ("table", "speechocean762", "crema_d", "common_voice", "kaldi", "simulated")
+CORPORA += ("sre08_10", "switchboard", "timit", "agevoxceleb")
 KALDI_PROGRAMS = {
     "mfcc": "compute-mfcc-feats",
     "pitch": "compute-and-process-kaldi-pitch-feats",
@@ -32,6 +34,16 @@ def probability(text: str) -> float:
     if not 0 < (value := float(text)) < 1:
         raise ValueError(text)
     return value
+
+
+def recording_years(text: str) -> dict[str, int]:
+    """`2008`, or `sre08=2007,sre10=2010`."""
+    years = {}
+    for part in text.lower().split(","):
+        if not (match := re.fullmatch(r"(?:(sre08|sre10)=)?((?:19|20)\d\d)", part.strip())):
+            raise ValueError(text)
+        years |= dict.fromkeys([match[1]] if match[1] else ["sre08", "sre10"], int(match[2]))
+    return years
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -92,6 +104,14 @@ def _add_data_commands(commands: Any) -> None:
     p.add_argument("--split", metavar="NAME", help="keep only this split, such as train")
     _add_switch(p, "--join-speakers", "make one recording of each speaker's clips")
     p.add_argument("--download-dir", type=Path, default=Path("downloads"), help="speechocean762's")
+    p.add_argument(
+        "--ages", type=Path, action="append", default=[], metavar="FILE",
+        help="for sre08_10: a table of ages or years of birth; may be repeated",
+    )  # fmt: skip
+    p.add_argument(
+        "--recording-year", type=recording_years, metavar="YEAR",
+        help="for sre08_10, where tables give only births: such as sre08=2007,sre10=2010",
+    )  # fmt: skip
     p.add_argument("--speakers", type=positive_integer, default=600, help="how many to simulate")
     p.add_argument(
         "paths", type=Path, nargs="+", metavar="[SOURCE] DATA_DIR",

@@ -34,6 +34,14 @@ class Age:
         low, high = (float(part.replace(",", ".")) for part in (match[1], match[2] or match[1]))
         return cls(low, high)
 
+    @classmethod
+    def parse_if_known(cls, text: str) -> "Age | None":
+        """For publishers' tables, which mark unknown ages in undocumented ways."""
+        try:
+            return cls.parse(text)
+        except ValueError:
+            return None
+
     @property
     def midpoint(self) -> float:
         return (self.low + self.high) / 2

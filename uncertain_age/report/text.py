@@ -5,9 +5,6 @@ from typing import Any
 
 from uncertain_age.age.variants import VARIANTS
 
-SIMULATED = (
-    "These voices are simulated: the figures test the code, and say nothing about real speech."
-)
 _FORMATS = {
     "mae": ".2f",
     "bias": "+.1f",
@@ -32,8 +29,16 @@ def limits(results: Mapping[str, Any], measure: str) -> str:
     return f"({low} to {high})"
 
 
-def is_simulated(metrics: Mapping[str, Any]) -> bool:
-    return "simulated" in (*metrics["trained_on"], *metrics["by_corpus"])
+def caveats(metrics: Mapping[str, Any]) -> list[str]:
+    said = []
+    if "simulated" in (*metrics["trained_on"], *metrics["by_corpus"]):
+        said.append(
+            "These voices are simulated: the figures test the code, and say nothing about real "
+            "speech."
+        )
+    if count := metrics["approximate_ages"]:
+        said.append(f"The true ages of {count} utterances are approximate: no date was recorded.")
+    return said
 
 
 def summary(metrics: Mapping[str, Any]) -> str:
@@ -53,4 +58,4 @@ def summary(metrics: Mapping[str, Any]) -> str:
         f"MAE {value(metrics, 'mae')} years {limits(metrics, 'mae')}, on {metrics['utterances']} "
         f"utterances of {metrics['speakers']} speakers.",
     ]
-    return "\n".join(lines + [SIMULATED] * is_simulated(metrics))
+    return "\n".join(lines + caveats(metrics))

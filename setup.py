@@ -1,6 +1,26 @@
+import shutil
+from pathlib import Path
+
 from setuptools import find_packages, setup
+from setuptools.command.build_py import build_py
+
+
+class BuildWithRecipe(build_py):
+    """Put the scripts in the wheel, for `uncertain-age install-recipe`."""
+
+    def run(self) -> None:
+        super().run()
+        if not self.editable_mode:
+            recipe = Path(self.build_lib, "uncertain_age", "recipe")
+            shutil.rmtree(recipe, ignore_errors=True)
+            for pattern in ("*.sh", "conf/*", "local/*.sh", "steps/**/*.sh", "egs/*/run.sh"):
+                for path in Path().glob(pattern):
+                    (recipe / path).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy(path, recipe / path)
+
 
 setup(
+    cmdclass={"build_py": BuildWithRecipe},
     packages=find_packages(include=["uncertain_age*"]),
     package_data={"uncertain_age": ["py.typed", "report/page.html"]},
     # The ranges that the code is written for; requirements.txt pins the versions that are tested.

@@ -3,4 +3,4 @@
 # Usage: steps/make_features.sh [--system NAME] [--nj N] [--cmd CMD] DATA_DIR
 # shellcheck source=steps/lib/common.sh
 . "$(dirname "$(readlink -f "$0")")/lib/common.sh"
-age_exec make-features --conf-dir "$age_root/conf" --cmd "$train_cmd" "$@"
+age_exec make-features "${age_conf[@]}" --cmd "$train_cmd" "$@"

@@ -3,4 +3,4 @@
 # Usage: steps/train_age.sh [--system NAME] [--epochs N] [--cmd CMD] DATA_DIR MODEL_DIR
 # shellcheck source=steps/lib/common.sh
 . "$(dirname "$(readlink -f "$0")")/lib/common.sh"
-age_exec train --conf-dir "$age_root/conf" --cmd "$train_cmd" "$@"
+age_exec train "${age_conf[@]}" --cmd "$train_cmd" "$@"

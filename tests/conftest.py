@@ -16,6 +16,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--slurm", action="store_true", help="submit test jobs to this machine's Slurm"
+    )
+
+
 @pytest.fixture(scope="session")
 def tiny_system(tmp_path_factory):
     """The paper's system with a network that trains in seconds."""

@@ -6,6 +6,25 @@ age_lib=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 . "$age_lib/../../path.sh"
 # shellcheck source=cmd.sh
 . "$age_root/cmd.sh"
+# shellcheck disable=SC2034  # for the scripts
+age_conf=(--conf-dir "$age_root/conf")
+
+# Installed in a Kaldi recipe, take its settings. They expect their own directory and a lax shell,
+# and may set any variable, so only what they export, and the launcher, come back.
+if [ -n "${age_outer:-}" ]; then
+  age_conf+=(--conf-dir "$age_outer/conf")
+  age_settings=$(
+    set +euo pipefail
+    cd "$age_outer" || exit
+    # shellcheck disable=SC1090
+    for file in ./path.sh ./cmd.sh; do [ ! -f $file ] || . $file >&2; done
+    export train_cmd
+    export -n PWD OLDPWD SHELLOPTS BASHOPTS
+    export -p
+  ) || { echo "$0: path.sh or cmd.sh in $age_outer failed" >&2; exit 1; }
+  eval "$age_settings"
+  PATH=$PATH:${age_python%/*}
+fi
 
 age_install() {
   [ -n "${UNCERTAIN_AGE_PYTHON:-}" ] || "$age_root/steps/lib/install.sh" "$@"

@@ -41,7 +41,7 @@ def test_the_limit_on_jobs_holds(tmp_path):
     "words", ["JOB=0:2 JOB.log true", "JOB=1:2 a.log true", "--x 1 a.log true"]
 )
 def test_wrong_usage(tmp_path, words):
-    assert "launch: " in cli("launch", *words.split(), cwd=tmp_path, status=2).stderr
+    assert "error: " in cli("launch", *words.split(), cwd=tmp_path, status=2).stderr
 
 
 def test_a_kill_stops_the_jobs(tmp_path):

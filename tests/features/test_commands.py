@@ -138,3 +138,15 @@ def test_the_lhotse_extractor_keeps_its_options_in_yaml(tmp_path):
     AgeFeatures(options).to_yaml(tmp_path / "e.yaml")
     loaded = lhotse.FeatureExtractor.from_yaml(tmp_path / "e.yaml")
     assert (loaded.config, loaded.feature_dim(8000)) == (options, 18)
+
+
+def test_a_rerun_launches_only_the_jobs_that_failed(data):
+    for key in "ac":
+        (data / f"../{key}.wav").rename(data / f"{key}.away")
+    run(MAKE, "--nj", 3, data, status=1)
+    for key in "ac":
+        (data / f"{key}.away").rename(data / f"../{key}.wav")
+    before = (data / "log/features.2.log").read_text()
+    assert "2 job(s)" in run(MAKE, "--nj", 3, data).stderr
+    assert (data / "log/features.2.log").read_text() == before
+    assert list(lines(data / "feats.scp")) == ["a", "b", "c"]

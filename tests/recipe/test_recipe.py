@@ -98,7 +98,7 @@ def test_cross_validation_through_a_users_launcher(recipe, tiny_system, tmp_path
     )
     calls = [line.split(" /")[0] for line in (tmp_path / "calls").read_text().splitlines()]
     assert calls == [
-        "--mem 1G JOB=1:1",
+        "--mem 1G --num-threads 1 JOB=1:1",
         "--mem 1G --num-threads 1 --max-jobs-run 1 JOB=1:4",
         "--mem 1G --num-threads 1 JOB=1:2",
     ]
@@ -149,3 +149,22 @@ def test_a_kaldi_directory_trains_and_scores_as_it_is(recipe, tiny_system, tmp_p
     assert "only their size is checked" in run(*score, data, tmp_path / "out").stderr
     assert [p["speech_seconds"] for p in predictions(tmp_path / "out")] == [0.5] * 24
     assert "another program's" in run(*score, recipe.test, tmp_path / "out", status=1).stderr
+
+
+def test_x_vectors_train_and_score(tiny_system, tmp_path):
+    random = np.random.default_rng(0)
+    for name, count in (("train", 400), ("test", 50)):
+        ages = {f"{name}{n:03d}": int(random.integers(20, 70)) for n in range(count)}
+        vectors = {
+            k: random.normal([(a - 45) / 5, 0, 0, 0], 0.3).astype("f") for k, a in ages.items()
+        }
+        folder = write_files(
+            tmp_path / name,
+            utt2spk="".join(f"{key} {key}\n" for key in ages),
+            utt2age="".join(f"{key} {age}\n" for key, age in ages.items()),
+        )
+        kaldiio.save_ark(str(folder / "x.ark"), vectors, str(folder / "feats.scp"))
+    run(ROOT / "steps/train_age.sh", "--system", tiny_system, tmp_path / "train", tmp_path / "m")
+    run(ROOT / "steps/score_age.sh", "--nj", 1, tmp_path / "m", folder, tmp_path / "out")
+    assert json.loads((tmp_path / "out/metrics.json").read_text())["mae"] < 4  # chance is 12.5
+    assert predictions(tmp_path / "out")[0]["speech_seconds"] is None

@@ -39,7 +39,7 @@ class Case:
     """A labelled utterance that got an estimate."""
 
     utterance: Utterance
-    speech_seconds: float
+    speech_seconds: float | None
     estimates: Mapping[str, Sequence[float]]  # variant -> age and σ
     tau: float  # its model's threshold
     weight: float = 1.0  # within the whole test set; it keeps this in every slice
@@ -168,7 +168,9 @@ def _calibration(cases: Sequence[Case]) -> dict[str, list[float]]:
     return curves
 
 
-def _band(bands: Mapping[str, float], value: float) -> str:
+def _band(bands: Mapping[str, float], value: float | None) -> str:
+    if value is None:
+        return "unknown"
     return next(name for name, below in bands.items() if value < below)
 
 
@@ -180,9 +182,11 @@ def _grouped(cases: Sequence[Case], key: Callable[[Case], str]) -> dict[str, lis
 
 
 def _slices(cases: Sequence[Case]) -> dict[str, dict[str, list[Case]]]:
-    def banded(bands: Mapping[str, float], value: Callable[[Case], float]) -> dict[str, list[Case]]:
+    def banded(
+        bands: Mapping[str, float], value: Callable[[Case], float | None]
+    ) -> dict[str, list[Case]]:
         groups = _grouped(cases, lambda case: _band(bands, value(case)))
-        return {name: groups[name] for name in bands if name in groups}
+        return {name: groups[name] for name in (*bands, "unknown") if name in groups}
 
     def labelled(name: str) -> dict[str, list[Case]]:
         return _grouped(cases, lambda case: case.utterance.slices.get(name, ""))

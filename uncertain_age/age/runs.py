@@ -13,6 +13,7 @@ from uncertain_age.age.system import System
 from uncertain_age.corpora.folds import deal_folds
 from uncertain_age.errors import InputError
 from uncertain_age.features.store import recorded_options
+from uncertain_age.kaldi.archives import count_rows
 from uncertain_age.kaldi.datadir import Utterance, read_data_dir
 from uncertain_age.storage.bundle import DESCRIPTION, WEIGHTS, save_bundle
 from uncertain_age.storage.files import read_json
@@ -40,7 +41,7 @@ class Run:
                 "age in utt2age or spk2age. Kaldi's subset, copy and split scripts leave those "
                 "files out: copy them in from the original directory (surplus lines do no harm)"
             )
-        if any(u.vad for u in utterances):
+        if _uses_vad(utterances):
             for u in utterances:
                 if u.feats and not u.vad:
                     raise InputError(f"{self.data_dir / 'vad.scp'}: lacks {u.id}")
@@ -91,7 +92,7 @@ class Run:
             "name": self.system.name,
             "features": features.to_dict() if features else None,
             "feature_dimension": notes["hetero"]["feature_dimension"],
-            "uses_vad": any(u.vad for u in self.utterances),
+            "uses_vad": _uses_vad(self.utterances),
             "network": asdict(self.system.network),
             "training": asdict(self.system.training),
             "age_scale": notes["hetero"]["age_scale"],
@@ -109,6 +110,11 @@ class Run:
         self.stamp.clear()
         save_bundle(self.model_dir, description, weights)
         self.stamp.write([self.model_dir / DESCRIPTION, self.model_dir / WEIGHTS])
+
+
+def _uses_vad(utterances: list[Utterance]) -> bool:
+    first = next(u.feats for u in utterances if u.feats)
+    return any(u.vad for u in utterances) and count_rows(first) is not None
 
 
 def archive_states(utterances: list[Utterance]) -> dict[str, tuple[int, int] | None]:

@@ -14,6 +14,7 @@ from uncertain_age.age.speech import read_voiced
 from uncertain_age.age.variants import REPORTED
 from uncertain_age.corpora.folds import fold_dirs
 from uncertain_age.errors import InputError
+from uncertain_age.kaldi.archives import count_rows
 from uncertain_age.kaldi.datadir import Utterance, read_data_dir
 from uncertain_age.kaldi.labels import OLDEST
 from uncertain_age.storage.bundle import bundle_checksum, read_description
@@ -72,7 +73,9 @@ class Part:
                 except (InputError, OSError) as error:
                     results[u.id] = {"id": u.id, "error": str(error)}
                     continue
-                results[u.id] = {"id": u.id, "frames": len(matrix)}
+                results[u.id] = {"id": u.id}
+                if u.feats and count_rows(u.feats) is not None:  # an embedding hides its duration
+                    results[u.id]["frames"] = len(matrix)
                 if len(matrix):
                     yield u.id, matrix
 
@@ -167,7 +170,7 @@ class Scoring:
         }
         if "error" in result:
             return prediction | {"status": "error", "message": result["error"]}
-        if not result["frames"]:
+        if "estimates" not in result:
             return prediction | {"status": "no_speech", "message": "no frame is voiced"}
         age, sigma = result["estimates"][REPORTED]
         reach = half_width(self.level) * sigma

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from uncertain_age.errors import InputError
-from uncertain_age.kaldi.archives import count_rows, read_array
+from uncertain_age.kaldi.archives import Location, count_rows, read_array
 from uncertain_age.kaldi.datadir import Utterance
 from uncertain_age.uncertainty.metrics import balanced_weights
 
@@ -21,6 +21,8 @@ def voiced_rows(utterance: Utterance) -> np.ndarray:
     if utterance.feats is None:
         raise InputError(utterance.error or f"{utterance.id} is not in feats.scp")
     count = count_rows(utterance.feats)
+    if count is None:  # an embedding, to which the frames' VAD does not apply
+        return np.arange(1)
     if utterance.vad is None:
         return np.arange(count)
     vad = read_array(utterance.vad)
@@ -37,10 +39,17 @@ def read_voiced(
     assert utterance.feats is not None
     if not len(rows):
         return np.empty((0, width), np.float32)
-    matrix = read_array(utterance.feats, rows[0], rows[-1] + 1)
+    matrix = _read_frames(utterance.feats, rows[0], rows[-1] + 1)
     if matrix.shape[1:] != (width,):
         raise InputError(f"{utterance.feats}: shape {matrix.shape}, but {width} columns are needed")
     return np.asarray(matrix[rows - rows[0]])
+
+
+def _read_frames(location: Location, start: int, stop: int) -> np.ndarray:
+    """A vector, such as an x-vector, is a sequence of one frame."""
+    if count_rows(location) is None:
+        return read_array(location)[None]
+    return read_array(location, start, stop)
 
 
 def weights_of(utterances: Sequence[Utterance]) -> np.ndarray:
@@ -73,5 +82,5 @@ class LabelledSpeech:
             np.array([counts[u.id] for u in kept]),
             np.array([u.age.midpoint if u.age else np.nan for u in kept]),
             weights_of(kept),
-            read_array(kept[0].feats, 0, 1).shape[-1],
+            _read_frames(kept[0].feats, 0, 1).shape[1],
         )

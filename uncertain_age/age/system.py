@@ -1,16 +1,18 @@
 """A system's YAML file: its features, network and training schedule."""
 
+import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
 
 from uncertain_age.errors import InputError, UsageError
-from uncertain_age.features.options import PART_NAMES, FeatureOptions
+from uncertain_age.features.options import PART_NAMES, FeatureOptions, MfccOptions, PitchOptions
 from uncertain_age.storage.files import read_text
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
@@ -54,25 +56,46 @@ class System:
     training: TrainingOptions
 
     @classmethod
-    def load(cls, name: str, conf_dir: Path) -> "System":
-        """`name` is a YAML file, or the stem of one in `conf_dir`."""
-        path = Path(name) if name.endswith((".yaml", ".yml")) else conf_dir / f"{name}.yaml"
-        if not path.is_file():
-            known = ", ".join(sorted(p.stem for p in conf_dir.glob("*.yaml"))) or "none"
-            raise UsageError(f"no system '{name}'; the systems in {conf_dir} are: {known}")
+    def load(cls, name: str, *conf_dirs: Path) -> "System":
+        """`name` is a YAML file, or the stem of one in `conf_dirs`, of which the last wins."""
+        if name.endswith((".yaml", ".yml")):
+            folders, file_name = [Path(name).parent], Path(name).name
+        else:
+            folders, file_name = list(conf_dirs[::-1]) or [Path("conf")], f"{name}.yaml"
+
+        def find(file: str) -> Path:
+            return next((f / file for f in folders if (f / file).is_file()), folders[-1] / file)
+
+        if not (path := find(file_name)).is_file():
+            known = ", ".join(sorted(p.stem for f in folders for p in f.glob("*.yaml"))) or "none"
+            raise UsageError(f"no system '{name}'; the systems in {folders[-1]} are: {known}")
         try:
             document = yaml.safe_load(read_text(path))
             _check_keys(document, ("features", "network", "training"), "the file")
             _check_keys(document["features"], PART_NAMES, "features")
-            files = {part: path.parent / str(file) for part, file in document["features"].items()}
+            files = {part: find(str(file)) for part, file in document["features"].items()}
             return cls(
                 path.stem,
-                FeatureOptions.read(files),
+                _features(files, path.parent),
                 _section(NetworkOptions, document, "network"),
                 _section(TrainingOptions, document, "training"),
             )
         except (yaml.YAMLError, ValueError) as error:
             raise InputError(f"{path}: {' '.join(str(error).split())}") from None
+
+
+def _features(files: Mapping[str, Path], own_folder: Path) -> FeatureOptions:
+    for file in files.values():
+        if file.parent != own_folder:
+            log.info("using %s instead of the system's own", file)
+    if files["mfcc"].parent == own_folder or files["pitch"].parent != own_folder:
+        return FeatureOptions.read(files)
+    # Most Kaldi recipes have an mfcc.conf but no pitch.conf, so pitch follows the former.
+    mfcc = MfccOptions.read(files["mfcc"])
+    shared = ("sample_frequency", "frame_length", "frame_shift", "snip_edges")
+    pitch = replace(PitchOptions.read(files["pitch"]), **{n: getattr(mfcc, n) for n in shared})
+    others = {part: file for part, file in files.items() if part not in ("mfcc", "pitch")}
+    return replace(FeatureOptions.read(others), mfcc=mfcc, pitch=pitch)
 
 
 def _check_keys(section: Any, names: tuple[str, ...], title: str) -> None:

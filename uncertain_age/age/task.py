@@ -12,6 +12,7 @@ from uncertain_age.age.system import TrainingOptions
 from uncertain_age.training.device import Device
 
 _POOL = 256  # chunks that are sorted by length together: little padding, yet fresh company
+_MOST_CHUNKS = 32  # in a batch; x-vectors would otherwise get too few steps
 _VALIDATION_CHUNKS = 2000
 
 
@@ -63,7 +64,7 @@ class AgeTask:
         for start in range(0, count, _POOL):
             pool = chunks[start : start + _POOL]
             pool = pool[np.argsort(-pool[:, 2], kind="stable")]
-            size = max(1, round(self.options.batch_frames / lengths.mean()))
+            size = min(max(1, round(self.options.batch_frames / lengths.mean())), _MOST_CHUNKS)
             batches += [Batch(speech, part) for part in np.array_split(pool, -(-len(pool) // size))]
         return [batches[n] for n in random.permutation(len(batches))]
 

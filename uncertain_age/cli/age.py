@@ -26,13 +26,8 @@ from uncertain_age.storage.stamps import Stamp, content_digest, digest
 log = logging.getLogger(__name__)
 
 
-def _requests(args: argparse.Namespace) -> list[str]:
-    """Only options that run.pl, queue.pl and slurm.pl all know by default."""
-    return ["--num-threads", str(args.num_threads)] + ["--gpu", "1"] * (args.device == "cuda")
-
-
 def train(args: argparse.Namespace) -> None:
-    system = System.load(args.system, args.conf_dir)
+    system = System.load(args.system, *args.conf_dir or ())
     given = {
         name: value for name in ("epochs", "seed") if (value := getattr(args, name)) is not None
     }
@@ -62,8 +57,7 @@ def train(args: argparse.Namespace) -> None:
         if stale or not folds:
             (args.model_dir / COUNT_FILE).unlink(missing_ok=True)
         pending = [n for n, (run, network) in enumerate(jobs, 1) if not run.is_done(network)]
-        limit = ["--max-jobs-run", str(args.nj)] if args.nj else []
-        run_jobs(args, "train", args.model_dir / "log", pending, _requests(args) + limit)
+        run_jobs(args, "train", args.model_dir / "log", pending, args.nj)
         for run in stale:
             run.assemble()
         if folds:
@@ -90,7 +84,7 @@ def score(args: argparse.Namespace) -> int:
             log.info("%s: scores are up to date", args.out_dir)
         else:
             pending = [n for n, part in enumerate(parts, 1) if not part.is_done()]
-            run_jobs(args, "score", args.out_dir / "log", pending, _requests(args))
+            run_jobs(args, "score", args.out_dir / "log", pending)
             scoring.collect(parts)
     if args.report:
         report(args)

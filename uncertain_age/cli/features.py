@@ -57,7 +57,7 @@ def make(args: argparse.Namespace) -> int:
     from uncertain_age.age.system import System
     from uncertain_age.features.store import FeatureStore
 
-    options = System.load(args.system, args.conf_dir).features
+    options = System.load(args.system, *args.conf_dir or ()).features
     store = FeatureStore(args.data_dir, read_data_dir(args.data_dir), options)
     if args.job:
         keep_freed_memory()

@@ -9,18 +9,19 @@ import os
 import re
 import shlex
 import subprocess
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from uncertain_age.cli.arrays import SELF, log_lines, succeeded
 from uncertain_age.errors import InputError, UsageError
+from uncertain_age.storage.stamps import file_state
 
 log = logging.getLogger(__name__)
 
-SELF = (sys.executable, "-P", "-m", "uncertain_age")
-PROGRESS = re.compile(r"uncertain-age: (.*)")
+_PROGRESS = re.compile(r"uncertain-age: (?!error:)(.*)")
 _SAFE = re.compile(r"[\w@%+=:,./-]+", re.ASCII)
 _MOST_ERRORS = 10
+_MEMORY = "4G"
 
 
 def run_jobs(
@@ -28,38 +29,64 @@ def run_jobs(
     name: str,
     log_dir: Path,
     pending: Sequence[int],
-    requests: Sequence[str] = (),
+    at_once: int | None = None,
 ) -> None:
-    """Launch the jobs from the first pending one to the last; finished ones return at once."""
+    """Launch the pending jobs and no others, and raise InputError if any fails."""
     if not pending:
         return
-    launcher = shlex.split(args.cmd)
-    if not launcher:
-        raise UsageError("--cmd is empty")
-    if launcher[0] == "uncertain-age":
-        launcher[:1] = SELF
-    elif re.search(r"[^\w@%+=:,./-]", str(log_dir)):
-        raise UsageError(f"Kaldi's launchers cannot log to '{log_dir}': use a plainer folder name")
+    log.info("%s: %d job(s), with logs in %s", name, len(pending), log_dir)
     # The default of --nj depends on the machine, and jobs may run on another.
     words = [*SELF, *args.argv, *(("--nj", str(args.nj)) if args.nj else ())]
+    numbers = range(pending[0], pending[-1] + 1)
+    if len(numbers) > len(pending):  # a launcher takes only a range, so count through a list
+        name, numbers = f"{name}_rerun", range(1, len(pending) + 1)
+        words += ["--pending", ",".join(map(str, pending))]
+    log_dir, here = log_dir.absolute(), os.getcwd()
     variable = "JOB"
-    while any(variable in word for word in (*words, str(log_dir))):  # every match is replaced
+    while any(variable in word for word in (*words, str(log_dir), here)):  # all get replaced
         variable += "X"
-    logs = {n: log_dir / f"{name}.{n}.log" for n in range(min(pending), max(pending) + 1)}
-    log_dir.mkdir(parents=True, exist_ok=True)
-    for path in logs.values():
-        path.unlink(missing_ok=True)
+    launcher, launch_dir = _launcher(args.cmd, log_dir)
     command = [
         *launcher,
-        *requests,
-        f"{variable}={min(pending)}:{max(pending)}",
+        *_requests(args, launcher, at_once),
+        f"{variable}={numbers[0]}:{numbers[-1]}",
         str(log_dir / f"{name}.{variable}.log"),
+        *(("cd", shell_word(here), "&&") if launch_dir else ()),
         *map(shell_word, words),
         *("--job", variable),
     ]
-    log.info("%s: %d job(s), with logs in %s", name, len(pending), log_dir)
-    if _follow(command, logs):
+    logs = {job: log_dir / f"{name}.{n}.log" for job, n in zip(pending, numbers, strict=True)}
+    log_dir.mkdir(parents=True, exist_ok=True)
+    for path in logs.values():
+        path.unlink(missing_ok=True)
+    if _follow(command, launch_dir, logs):
         raise InputError(f"{name} failed; rerun to repeat what is unfinished{_failures(logs)}")
+
+
+def _launcher(cmd: str, log_dir: Path) -> tuple[list[str], str | None]:
+    """The launcher's words, and the directory to start it in, if not this one."""
+    if not (words := shlex.split(cmd)):
+        raise UsageError("--cmd is empty")
+    if words[0] == "uncertain-age":
+        return [*SELF, *words[1:]], None
+    if re.search(r"[^\w@%+=:,./-]", str(log_dir)):
+        raise UsageError(f"Kaldi's launchers cannot log to '{log_dir}': use a plainer folder name")
+    if "/" in words[0] and os.path.exists(words[0]):
+        words[0] = os.path.abspath(words[0])
+    # Kaldi's launchers look for path.sh and conf/queue.conf in the current directory.
+    return words, os.environ.get("UNCERTAIN_AGE_LAUNCH_DIR")
+
+
+def _requests(args: argparse.Namespace, launcher: Sequence[str], at_once: int | None) -> list[str]:
+    """Only options that run.pl, queue.pl and slurm.pl all know. Those in `$cmd` itself win."""
+    wanted = {
+        "--mem": _MEMORY,
+        "--num-threads": getattr(args, "num_threads", 1),
+        "--gpu": int(getattr(args, "device", None) == "cuda"),
+        "--max-jobs-run": at_once,
+    }
+    kept = {name: value for name, value in wanted.items() if value and name not in launcher}
+    return [word for name, value in kept.items() for word in (name, str(value))]
 
 
 def shell_word(word: str) -> str:
@@ -72,13 +99,13 @@ def shell_word(word: str) -> str:
     return f"$'{''.join(escaped)}'"
 
 
-def _follow(command: Sequence[str], logs: dict[int, Path]) -> int:
+def _follow(command: Sequence[str], folder: str | None, logs: dict[int, Path]) -> int:
     """Wait for the launcher, and meanwhile pass on what the jobs say."""
     try:
-        process = subprocess.Popen(command)
+        process = subprocess.Popen(command, cwd=folder)
     except FileNotFoundError:
         raise UsageError(f"--cmd: '{command[0]}' is not on the PATH") from None
-    seen = dict.fromkeys(logs, 0)
+    seen, states = dict.fromkeys(logs, 0), dict[int, object]()
     try:
         while True:
             try:
@@ -86,11 +113,11 @@ def _follow(command: Sequence[str], logs: dict[int, Path]) -> int:
             except subprocess.TimeoutExpired:
                 status = None
             for number, path in logs.items():
-                lines = _lines(path)
-                for line in lines[seen[number] :]:
-                    if (said := PROGRESS.fullmatch(line)) and not said[1].startswith("error:"):
+                if (state := file_state(path)) != states.get(number):
+                    lines = log_lines(path)
+                    for said in filter(None, map(_PROGRESS.fullmatch, lines[seen[number] :])):
                         log.info("job %d: %s", number, said[1])
-                seen[number] = len(lines)
+                    seen[number], states[number] = len(lines), state
             if status is not None:
                 return status
     finally:
@@ -98,17 +125,10 @@ def _follow(command: Sequence[str], logs: dict[int, Path]) -> int:
         process.wait()
 
 
-def _lines(path: Path) -> list[str]:
-    """The finished lines of a log that may not have begun."""
-    return path.read_text(errors="replace").split("\n")[:-1] if path.is_file() else []
-
-
 def _failures(logs: dict[int, Path]) -> str:
     found = []
-    for path in logs.values():
-        lines = _lines(path)
-        if not (lines and re.search(r"\(code 0\)|with status 0", lines[-1])):
-            said = [line for line in lines if line and not line.startswith("#")]
-            errors = [line.partition("error: ")[2] for line in said if ": error: " in line]
-            found += [f"\n  {path}: {line}" for line in errors or said[-1:] or ["no output"]]
+    for path in (path for path in logs.values() if not succeeded(path)):
+        said = [line for line in log_lines(path) if line and not line.startswith("#")]
+        errors = [line.partition("error: ")[2] for line in said if ": error: " in line]
+        found += [f"\n  {path}: {line}" for line in errors or said[-1:] or ["no output"]]
     return "".join(found[:_MOST_ERRORS])

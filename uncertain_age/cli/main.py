@@ -8,11 +8,12 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from uncertain_age.cli.launcher import THREAD_VARIABLES, launch
+from uncertain_age.cli import launcher, slurm
 from uncertain_age.cli.parser import build_parser
 from uncertain_age.errors import InputError, UsageError
 
 log = logging.getLogger("uncertain_age")
+_LAUNCHERS = {"launch": launcher.launch, "slurm": slurm.launch}
 
 
 class _Formatter(logging.Formatter):
@@ -30,8 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     # So that a kill, like Ctrl-C, stops the jobs and removes partial files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        if words[:1] == ["launch"] and words[1:] not in (["--help"], ["-h"]):
-            launch(words[1:])
+        # A launcher's arguments end in another command, which argparse must not see.
+        if words and words[0] in _LAUNCHERS and words[1:] not in (["--help"], ["-h"]):
+            _LAUNCHERS[words[0]](words[1:])
             return 0
         return _dispatch(build_parser().parse_args(map(_hyphenate, words)), words)
     except InputError as error:
@@ -52,7 +54,11 @@ def _hyphenate(word: str) -> str:
 
 def _dispatch(args: argparse.Namespace, words: list[str]) -> int:
     args.argv = words
+    if getattr(args, "pending", None):
+        args.job = int(args.pending.split(",")[args.job - 1])
     # Set before NumPy loads: idle BLAS threads spin, and jobs must keep to what they asked for.
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(getattr(args, "num_threads", None) or 1)))
+    os.environ.update(
+        dict.fromkeys(launcher.THREAD_VARIABLES, str(getattr(args, "num_threads", None) or 1))
+    )
     module, function = args.handler.split(":")
     return int(getattr(importlib.import_module(f"uncertain_age.cli.{module}"), function)(args) or 0)

@@ -9,8 +9,18 @@ from uncertain_age import __version__
 from uncertain_age.cli.launcher import cpu_count
 from uncertain_age.kaldi.options import parse_bool
 
-CORPORA = ("table", "speechocean762", "crema_d", "common_voice", "kaldi", "simulated")
-CORPORA += ("sre08_10", "switchboard", "timit", "agevoxceleb")
+CORPORA = (
+    "table",
+    "speechocean762",
+    "crema_d",
+    "common_voice",
+    "kaldi",
+    "simulated",
+    "sre08_10",
+    "switchboard",
+    "timit",
+    "agevoxceleb",
+)
 KALDI_PROGRAMS = {
     "mfcc": "compute-mfcc-feats",
     "pitch": "compute-and-process-kaldi-pitch-feats",
@@ -38,7 +48,7 @@ def probability(text: str) -> float:
 
 def recording_years(text: str) -> dict[str, int]:
     """`2008`, or `sre08=2007,sre10=2010`."""
-    years = {}
+    years: dict[str, int] = {}
     for part in text.lower().split(","):
         if not (match := re.fullmatch(r"(?:(sre08|sre10)=)?((?:19|20)\d\d)", part.strip())):
             raise ValueError(text)
@@ -54,8 +64,11 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for add in (_add_data_commands, _add_feature_commands, _add_age_commands):
         add(commands)
-    launch = _command(commands, "launch", "", "run Kaldi-style array jobs on this machine")
-    launch.usage = "%(prog)s [--max-jobs-run N] [--num-threads N] [JOB=1:N] LOG COMMAND..."
+    for name, where in (("launch", "on this machine"), ("slurm", "through Slurm's sbatch")):
+        launch = _command(commands, name, "", f"run Kaldi-style array jobs {where}")
+        launch.usage = "%(prog)s [--name value]... [JOB=1:N] LOG COMMAND..."
+    p = _command(commands, "install-recipe", "install:install", "add age/ to a Kaldi recipe")
+    _add_paths(p, "egs_dir")
     return parser
 
 
@@ -82,11 +95,15 @@ def _add_jobs(parser: argparse.ArgumentParser, meaning: str, default: int | None
     parser.add_argument("--nj", type=positive_integer, default=default, metavar="N", help=meaning)
     parser.add_argument("--cmd", default="uncertain-age launch", help="launcher, such as run.pl")
     parser.add_argument("--job", type=positive_integer, help=argparse.SUPPRESS)
+    parser.add_argument("--pending", help=argparse.SUPPRESS)
 
 
 def _add_system(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--system", default="paper", help="name in conf/, or a YAML file")
-    parser.add_argument("--conf-dir", type=Path, default=Path("conf"), help="where systems are")
+    parser.add_argument(
+        "--conf-dir", type=Path, action="append", metavar="DIR",
+        help="where systems and option files are (default: conf); the last one given wins",
+    )  # fmt: skip
 
 
 def _add_device(parser: argparse.ArgumentParser) -> None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,8 +13,10 @@ from uncertain_age.features.frames import add_deltas, energy_vad, sliding_cmvn
 from uncertain_age.features.mfcc import Mfcc
 from uncertain_age.features.options import FeatureOptions
 from uncertain_age.features.pitch import Pitch
+from uncertain_age.features.viterbi import trace_back
 from uncertain_age.kaldi.datadir import Utterance
 from uncertain_age.kaldi.sources import AudioLoader
+from uncertain_age.storage.files import locked
 
 _LOUDEST = 1000.0  # times full scale; beyond it, the pitch tracker's float32 products overflow
 
@@ -48,6 +52,15 @@ class Extractor:
         normalised = sliding_cmvn(add_deltas(cepstra, o.delta), o.cmvn)
         matrix = np.concatenate([normalised[:count], pitch[:count]], axis=1)
         return Features(matrix, energy_vad(cepstra[:, 0], o.vad)[:count], seconds)
+
+    def compile(self) -> None:
+        """Fill or load numba's cache, one process at a time.
+
+        Nodes with different CPUs that write it at once can end up with each other's code.
+        """
+        with locked(Path(cast(Any, trace_back).stats.cache_path), "compile.lock", quiet=True):
+            rate = self.options.mfcc.sample_frequency
+            self(np.zeros(int(rate) + self.options.mfcc.window, np.float32), rate)
 
     def each(self, utterances: Iterable[Utterance]) -> Iterator[tuple[str, Features | InputError]]:
         """Each utterance's id and features; a broken one gives its error and costs only itself."""

@@ -45,7 +45,9 @@ class Shard:
         from uncertain_age.features.extractor import Extractor
 
         tables: dict[str, dict[str, str]] = {name: {} for name in _TABLES}
-        results = Extractor(self.options).each(self.utterances)
+        extractor = Extractor(self.options)
+        extractor.compile()
+        results = extractor.each(self.utterances)
         with (
             open_archive(str(self.file("ark"))) as add_matrix,
             open_archive(str(self.file("vad.ark"))) as add_vad,

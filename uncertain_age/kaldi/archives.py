@@ -71,9 +71,10 @@ def read_array(location: Location, start: int = 0, stop: int | None = None) -> n
         return np.array(array, dtype=np.float32, order="C")
 
 
-def count_rows(location: Location) -> int:
+def count_rows(location: Location) -> int | None:
+    """None for a vector."""
     with _open_entry(location) as (shape, _):
-        return len(_selected(location.rows, shape[0], _ROW_OVERSHOOT))
+        return len(_selected(location.rows, shape[0], _ROW_OVERSHOOT)) if len(shape) == 2 else None
 
 
 def _selected(bounds: tuple[int, int] | None, size: int, overshoot: int) -> range:

@@ -86,7 +86,7 @@ def _parse_json(text: str, path: Path, first_line: int) -> Any:
 
 
 @contextmanager
-def locked(directory: Path, name: str = "lock") -> Iterator[None]:
+def locked(directory: Path, name: str = "lock", quiet: bool = False) -> Iterator[None]:
     """Wait until no other process holds this lock of `directory`."""
     from filelock import FileLock, Timeout
 
@@ -95,7 +95,8 @@ def locked(directory: Path, name: str = "lock") -> Iterator[None]:
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        log.info("waiting for another run that is working in %s", directory)
+        if not quiet:
+            log.info("waiting for another run that is working in %s", directory)
         lock.acquire()
     try:
         yield

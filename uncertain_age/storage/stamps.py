@@ -14,14 +14,15 @@ from uncertain_age.storage.files import read_json, write_json
 def digest(*values: Any) -> str:
     """A short hash of JSON-like values; anything else counts by its repr."""
     text = json.dumps(values, sort_keys=True, default=repr)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return bytes_digest(text.encode())
+
+
+def bytes_digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def content_digest(path: Path) -> str | None:
-    if not path.is_file():
-        return None
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+    return bytes_digest(path.read_bytes()) if path.is_file() else None
 
 
 def file_state(path: str | Path) -> tuple[int, int] | None:

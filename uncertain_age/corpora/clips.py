@@ -18,7 +18,9 @@ from uncertain_age.kaldi.sources import Source
 log = logging.getLogger(__name__)
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".webm", ".sph")
-APPROXIMATE = {"ages": "approximate"}  # the slice of clips whose year of recording is not certain
+APPROXIMATE = {
+    "precision": "approximate age"
+}  # the slice of clips whose year of recording is not certain
 
 
 @dataclass(frozen=True)

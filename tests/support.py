@@ -79,7 +79,16 @@ def assert_valid_for_kaldi(folder):
         assert all(len(s) == 3 and float(s[2]) > float(s[1]) for s in segments)
         recordings = sorted({s[0] for s in segments})
     expected = {"wav.scp": recordings, "spk2utt": keys("spk2utt"), "spk2gender": keys("spk2utt")}
-    names = ("utt2spk", "segments", "text", "feats.scp", "vad.scp", "utt2dur", "utt2num_frames")
+    names = (
+        "utt2spk",
+        "segments",
+        "text",
+        "feats.scp",
+        "vad.scp",
+        "utt2dur",
+        "utt2num_frames",
+        "utt2lang",
+    )
     for name, wanted in (expected | dict.fromkeys(names, utterances)).items():
         if (folder / name).exists():
             assert keys(name) == wanted, name

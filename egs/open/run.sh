@@ -7,12 +7,12 @@
 
 # shellcheck source=steps/lib/common.sh
 . "$(dirname "$(readlink -f "$0")")/../../steps/lib/common.sh"
-corpus_dir='' source=common_voice
-options=(corpus_dir source)
+corpus_dir='' source=common_voice name=''
+options=(corpus_dir source name)
 age_parse "$@"
 [ -n "$corpus_dir" ] || age_usage_error "--corpus-dir is needed"
 
 recipe=("$age_root/run.sh" --corpus table --corpus-dir "$corpus_dir/manifest.tsv"
   --work-dir "$age_root/egs/open")
-"${recipe[@]}" "${others[@]}"
-"${recipe[@]}" --train-on "corpus=$source" "${others[@]}"
+"${recipe[@]}" ${name:+--name "$name"} "${others[@]}"
+"${recipe[@]}" --train-on "corpus=$source" ${name:+--name "${name}_on_$source"} "${others[@]}"

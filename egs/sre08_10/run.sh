@@ -8,13 +8,14 @@
 
 # shellcheck source=steps/lib/common.sh
 . "$(dirname "$(readlink -f "$0")")/../../steps/lib/common.sh"
-corpus_dir='' swbd_dir='' folds=15 name=paper
-options=(corpus_dir swbd_dir folds name)
+corpus_dir='' swbd_dir='' folds=15 system=paper name=''
+options=(corpus_dir swbd_dir folds system name)
 age_parse "$@"
 [ -n "$corpus_dir" ] || age_usage_error "--corpus-dir is needed"
+: "${name:=$(basename "${system%.yaml}")}"
 
 recipe=("$age_root/run.sh" --corpus sre08_10 --corpus-dir "$corpus_dir"
-  --work-dir "$age_root/egs/sre08_10" "${others[@]}")
+  --system "$system" --work-dir "$age_root/egs/sre08_10" "${others[@]}")
 "${recipe[@]}" --folds "$folds" --name "${name}_table1"
 [ -z "$swbd_dir" ] ||
   "${recipe[@]}" --test-corpus switchboard --test-corpus-dir "$swbd_dir" --name "${name}_table2"

@@ -160,7 +160,7 @@ def test_the_papers_experiment_runs_to_both_tables(sre, tiny_system, tmp_path):
     ).stdout
     assert "The true ages of 76 utterances are approximate" in printed
     for table, folds, utterances, paper in ((1, 15, 76, "−7208.27"), (2, 1, 8, "−4.80")):
-        score = tmp_path / f"exp/paper_table{table}/score"
+        score = tmp_path / f"exp/tiny_table{table}/score"
         metrics = json.loads((score / "metrics.json").read_text())
         assert (metrics["folds"], metrics["utterances"]) == (folds, utterances)
         assert metrics["speakers_seen_in_training"] == []

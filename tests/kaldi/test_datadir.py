@@ -1,6 +1,15 @@
 import numpy as np
 import pytest
-from support import RATE, assert_valid_for_kaldi, lines, run, speech, write_audio, write_files
+from support import (
+    RATE,
+    assert_valid_for_kaldi,
+    lines,
+    needs_kaldi,
+    run,
+    speech,
+    write_audio,
+    write_files,
+)
 
 from uncertain_age.audio.decode import decode
 from uncertain_age.errors import InputError
@@ -75,6 +84,20 @@ def test_writing_keeps_everything_and_backs_up_what_it_replaces(tmp_path):
     assert (tmp_path / ".backup/feats.scp").read_text() == "old a.ark:4\n"
     assert (tmp_path / "notes").read_text() == "mine"
     assert_valid_for_kaldi(tmp_path)
+
+
+def test_a_language_for_only_some_utterances_still_validates(tmp_path):
+    write_data_dir(tmp_path, [Utterance("a", "a", slices={"lang": "en"}), Utterance("b", "b")])
+    assert_valid_for_kaldi(tmp_path)
+
+
+@needs_kaldi
+def test_kaldi_reads_a_side_of_a_mu_law_call_through_our_entry(tmp_path):
+    path = tmp_path / "a call.sph"
+    write_audio(path, np.c_[0 * VOICE, VOICE], format="NIST", subtype="ULAW")
+    write_data_dir(tmp_path, [Utterance("u", "s", Source.of_file(path, 1))])
+    run("wav-copy", "scp:wav.scp", "ark,scp:w.ark,w.scp", cwd=tmp_path)
+    np.testing.assert_allclose(Source(f"{tmp_path}/w.ark:2").load().samples[0], VOICE, atol=0.02)
 
 
 @pytest.mark.parametrize(

@@ -168,3 +168,12 @@ def test_x_vectors_train_and_score(tiny_system, tmp_path):
     run(ROOT / "steps/score_age.sh", "--nj", 1, tmp_path / "m", folder, tmp_path / "out")
     assert json.loads((tmp_path / "out/metrics.json").read_text())["mae"] < 4  # chance is 12.5
     assert predictions(tmp_path / "out")[0]["speech_seconds"] is None
+
+
+def test_the_open_recipe_sets_up_both_experiments(recipe, tmp_path):
+    small_table(recipe, tmp_path / "manifest.tsv", slice(0, 16))
+    options = "--corpus-dir", tmp_path, "--source", "manifest", "--work-dir", tmp_path
+    run(ROOT / "egs/open/run.sh", *options, "--name", "x", "--nj", 1, "--stop-stage", 3)
+    for name in ("x", "x_on_manifest"):
+        test = read_data_dir(tmp_path / "exp" / name / "folds/1/test")
+        assert {u.speaker for u in test} == {"sim0003", "sim0007"}

@@ -174,5 +174,7 @@ def _as_tables(utterances: Sequence[Utterance]) -> dict[str, dict[str, str]]:
         if (sexes := {u.slices.get("sex") for u in own}) in ({"m"}, {"f"}):
             tables["spk2gender"][speaker] = str(sexes.pop())
     # Kaldi rejects these unless they are complete.
+    if "utt2lang" in tables:
+        tables["utt2lang"] = {u.id: "unknown" for u in utterances} | tables["utt2lang"]
     wanted = {"spk2gender": len(by_speaker), "text": len(utterances), "utt2dur": len(utterances)}
     return {name: rows for name, rows in tables.items() if len(rows) >= wanted.get(name, 0)}

@@ -2,18 +2,8 @@ import re
 
 from support import ROOT
 
-LAYERS = [
-    "storage",
-    "audio",
-    "kaldi",
-    "corpora",
-    "features",
-    "uncertainty",
-    "training",
-    "age",
-    "report",
-    "cli",
-]
+LAYERS = ["storage", "audio", "kaldi", "corpora", "features", "uncertainty", "training"]
+LAYERS += ["age", "report", "cli"]
 
 
 def test_a_package_imports_only_from_those_before_it():

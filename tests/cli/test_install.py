@@ -92,7 +92,7 @@ def test_what_is_not_ours_is_left_alone(egs, obstacle):
 
 
 def test_requests_become_sbatch_options():
-    words = "--partition p --mem 4G --num-threads 2 --gpu 1 --max-jobs-run 5 J=3:9 9%/t.J.log true"
+    words = "--partition=p --mem 4G --num-threads 2 --gpu 1 --max-jobs-run 5 J=3:9 9%/t.J.log true"
     assert " ".join(sbatch_command(JobArray.parse(words.split()))) == (
         "sbatch --parsable --requeue --job-name=t --array=3-9%5 --cpus-per-task=2 "
         "--open-mode=append --output=9%%/t.%a.log --gres=gpu:1 --partition=p --mem=4G"

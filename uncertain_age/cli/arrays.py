@@ -32,8 +32,8 @@ class JobArray:
         words, options, array = deque(arguments), {}, None
         while len(words) > 1:
             if words[0].startswith("--"):
-                name = words.popleft()
-                options[name] = words.popleft()
+                name, equals, value = words.popleft().partition("=")
+                options[name] = value if equals else words.popleft()
             elif not array and (array := _RANGE.fullmatch(words[0])):
                 words.popleft()
             else:

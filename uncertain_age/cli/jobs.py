@@ -85,8 +85,11 @@ def _requests(args: argparse.Namespace, launcher: Sequence[str], at_once: int | 
         "--gpu": int(getattr(args, "device", None) == "cuda"),
         "--max-jobs-run": at_once,
     }
-    kept = {name: value for name, value in wanted.items() if value and name not in launcher}
-    return [word for name, value in kept.items() for word in (name, str(value))]
+    requests = []
+    for name, value in wanted.items():
+        if value and not any(word.startswith(name) for word in launcher):  # as --mem-per-cpu does
+            requests += [name, str(value)]
+    return requests
 
 
 def shell_word(word: str) -> str:

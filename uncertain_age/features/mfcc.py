@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.fft
 
-from uncertain_age.errors import InputError
+from uncertain_age.features.filterbank import mel_weights
 from uncertain_age.features.jit import fast
 from uncertain_age.features.options import MfccOptions
 
@@ -17,7 +17,13 @@ class Mfcc:
         size = options.window
         self._fft_size = 1 << (size - 1).bit_length() if options.round_to_power_of_two else size
         self._window = _window(options).astype(np.float32)
-        self._mel = _mel_weights(options, self._fft_size).astype(np.float32)
+        self._mel = mel_weights(
+            options.sample_frequency,
+            self._fft_size,
+            options.num_mel_bins,
+            options.low_freq,
+            options.top_freq,
+        )
         self._dct = _liftered_dct(options).astype(np.float32)
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
@@ -75,16 +81,6 @@ def _window(o: MfccOptions) -> np.ndarray:
         "blackman": hann + (0.5 - o.blackman_coeff) * (np.cos(2 * phase) - 1),
     }
     return shapes[o.window_type]
-
-
-def _mel_weights(o: MfccOptions, fft_size: int) -> np.ndarray:
-    """Triangles that are equally spaced in mel: (fft_size / 2, num_mel_bins)."""
-    bins = np.log1p(np.arange(fft_size // 2) * o.sample_frequency / fft_size / 700)
-    edges = np.linspace(np.log1p(o.low_freq / 700), np.log1p(o.top_freq / 700), o.num_mel_bins + 2)
-    weights = np.maximum(0, 1 - np.abs(bins[:, None] - edges[1:-1]) / (edges[1] - edges[0]))
-    if not weights.any(axis=0).all():
-        raise InputError(f"--num-mel-bins={o.num_mel_bins} is too many for this frame length")
-    return np.asarray(weights)
 
 
 def _liftered_dct(o: MfccOptions) -> np.ndarray:

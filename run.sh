@@ -2,7 +2,8 @@
 # Estimate age with its uncertainty, from a corpus to a report. Finished work is skipped.
 #
 # Usage: ./run.sh [options]         With none, it runs on simulated voices.
-#   --stage N, --stop-stage N   1 prepare, 2 features, 3 folds, 4 train, 5 score, 6 report
+#   --stage N, --stop-stage N   1 prepare, 2 features, 3 folds, 4 train, 5 score, 6 report,
+#                               7 monitor (where there are phone alignments)
 #   --corpus NAME               simulated, speechocean762, crema_d, common_voice, table, kaldi,
 #                               sre08_10, switchboard, timit or agevoxceleb
 #   --corpus-dir DIR            its folder, or the table's file; speechocean762 can download itself
@@ -12,8 +13,10 @@
 #   --test-corpus NAME          train on all of --corpus, and test on this one,
 #   --test-corpus-dir DIR         which is here
 #   --train-on SLICE=VALUE      train on part of the data, such as corpus=common_voice
-#   --system NAME               conf/NAME.yaml, or a YAML file (default: paper)
+#   --system NAME               paper (the default), compact or encoder; or a YAML file
+#   --noise-dir DIR             recordings of noise, to train the compact system on
 #   --epochs N, --seed N        instead of the system's
+#   --ctm FILE, --ali-dir DIR   phone alignments for stage 7, if the corpus has none
 #   --skip-bad true             go on without audio that cannot be read
 #   --nj N, --cmd CMD           jobs, and their launcher (default: one per core; see cmd.sh)
 #   --device auto|cpu|cuda      cuda also asks the launcher for a GPU
@@ -24,15 +27,16 @@
 # shellcheck source=steps/lib/common.sh
 . "$(dirname "$(readlink -f "$0")")/steps/lib/common.sh"
 
-stage=1 stop_stage=6 corpus=simulated corpus_dir='' join_speakers=false folds='' test_corpus=''
+stage=1 stop_stage=7 corpus=simulated corpus_dir='' join_speakers=false folds='' test_corpus=''
 test_corpus_dir='' train_on='' system=paper epochs='' seed='' skip_bad='' nj='' cmd='' device=''
-num_threads='' work_dir=$age_root name='' ages='' recording_year=''
+num_threads='' work_dir=$age_root name='' ages='' recording_year='' noise_dir='' ctm='' ali_dir=''
 options=(stage stop_stage corpus corpus_dir join_speakers folds test_corpus test_corpus_dir
-  train_on system epochs seed skip_bad nj cmd device num_threads work_dir name ages recording_year)
+  train_on system epochs seed skip_bad nj cmd device num_threads work_dir name ages recording_year
+  noise_dir ctm ali_dir)
 age_parse "$@"
 [ ${#others[@]} -eq 0 ] || age_usage_error "unknown option ${others[0]}"
-[[ $stage =~ ^[0-6]$ && $stop_stage =~ ^[1-9][0-9]*$ && $stage -le $stop_stage ]] ||
-  age_usage_error "stages run from 1 to 6, and --stop-stage cannot be below --stage"
+[[ $stage =~ ^[0-7]$ && $stop_stage =~ ^[1-9][0-9]*$ && $stage -le $stop_stage ]] ||
+  age_usage_error "stages run from 1 to 7, and --stop-stage cannot be below --stage"
 [[ $join_speakers =~ ^(true|false)$ ]] || age_usage_error "--join-speakers is true or false"
 [ "$corpus" != simulated ] || [ -z "$corpus_dir" ] || age_usage_error "--corpus-dir needs --corpus"
 [ -n "$test_corpus" ] || [ -z "$test_corpus_dir" ] ||
@@ -85,7 +89,8 @@ if wanted 3 folds; then
 fi
 if wanted 4 train; then
   "$age_root/steps/train_age.sh" --system "$system" "${jobs[@]}" "${hardware[@]}" \
-    ${epochs:+--epochs "$epochs"} ${seed:+--seed "$seed"} "$exp/folds" "$exp/model"
+    ${epochs:+--epochs "$epochs"} ${seed:+--seed "$seed"} \
+    ${noise_dir:+--noise-dir "$noise_dir"} "$exp/folds" "$exp/model"
 fi
 if wanted 5 score; then
   "$age_root/steps/score_age.sh" --report false "${jobs[@]}" "${hardware[@]}" \
@@ -93,6 +98,19 @@ if wanted 5 score; then
 fi
 if wanted 6 report; then
   "$age_root/steps/make_report.sh" "$exp/score"
+fi
+if wanted 7 monitor; then
+  phones=(${ctm:+--ctm "$ctm"} ${ali_dir:+--ali-dir "$ali_dir"} ${seed:+--seed "$seed"})
+  case $corpus in
+    simulated) phones+=(--config "$age_root/conf/multistream_quick.conf" --only snr_db=35) ;;
+    timit) phones+=(--fold true) ;;
+  esac
+  if [ -n "$ctm$ali_dir" ] || [ -f "$data/phones.ctm" ]; then
+    "$age_root/steps/run_multistream.sh" "${phones[@]}" "${jobs[@]}" "${hardware[@]}" \
+      "$data" "$exp/multistream"
+  else
+    echo "Skipped: this corpus has no phone alignments; see --ctm and --ali-dir" >&2
+  fi
 fi
 if [ "$corpus" = simulated ]; then
   echo "This corpus is simulated. For real speech, run: $0 --corpus speechocean762" >&2

@@ -12,6 +12,7 @@ from uncertain_age.audio.signal import one_channel
 from uncertain_age.corpora import folds as folding
 from uncertain_age.corpora.clips import to_utterances
 from uncertain_age.errors import InputError, UsageError
+from uncertain_age.kaldi import ctm
 from uncertain_age.kaldi.datadir import Utterance, read_data_dir, write_data_dir
 from uncertain_age.kaldi.sources import Source
 
@@ -34,6 +35,32 @@ def prepare(args: argparse.Namespace) -> None:
 
         utterances = join_speakers(utterances, data_dir / "audio")
     _write(data_dir, utterances)
+    if not args.join_speakers:
+        _write_phones(args.corpus, sources[0] if sources else data_dir, data_dir, utterances)
+
+
+def _write_phones(corpus: str, source: Path, data_dir: Path, own: Sequence[Utterance]) -> None:
+    """phones.ctm, where the corpus has phone alignments."""
+    phones = {}
+    if corpus in ("timit", "timit_phones", "arctic"):
+        phones = importlib.import_module(f"uncertain_age.corpora.{corpus}").phones(source, own)
+    elif corpus in ("simulated", "kaldi"):
+        path = source / ("simulation" if corpus == "simulated" else "") / ctm.FILE
+        phones = ctm.for_utterances(ctm.read_ctm(path), own) if path.is_file() else {}
+    if phones:
+        ctm.write_ctm(data_dir / ctm.FILE, phones)
+
+
+def degrade(args: argparse.Namespace) -> None:
+    from uncertain_age.corpora.degraded import write_degraded
+
+    if args.data_dir.resolve() == args.out_dir.resolve():
+        raise UsageError(f"{args.out_dir} is both the source and the copy; use another folder")
+    copies = write_degraded(
+        *(read_data_dir(args.data_dir), args.out_dir, args.noise_dir, args.noises),
+        *(args.snrs, args.copies, args.alignments),
+    )
+    _write(args.out_dir, copies)
 
 
 def _read_corpus(args: argparse.Namespace, sources: list[Path], data_dir: Path) -> list[Utterance]:

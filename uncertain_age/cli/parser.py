@@ -3,7 +3,7 @@
 import argparse
 
 from uncertain_age import __version__
-from uncertain_age.cli.options import age, data, features
+from uncertain_age.cli.options import age, data, features, monitor
 from uncertain_age.cli.options.common import (
     add_command,
     add_paths,
@@ -16,7 +16,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (data, features, age):
+    for group in (data, features, age, monitor):
         group.add_commands(commands)
     for name, where in (("launch", "on this machine"), ("slurm", "through Slurm's sbatch")):
         launch = add_command(commands, name, "", f"run Kaldi-style array jobs {where}")

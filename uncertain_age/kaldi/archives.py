@@ -5,12 +5,13 @@ opens a file here: it encodes arrays, and expands compressed matrices that we ha
 """
 
 import io
+import math
 import re
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 import kaldiio
 import numpy as np
@@ -20,6 +21,8 @@ from uncertain_age.kaldi.streams import open_output, parse_specifier, read_input
 
 _PLAIN = {b"FM": "<f4", b"DM": "<f8", b"FV": "<f4", b"DV": "<f8"}
 _COMPRESSED = {b"CM": (8, 1), b"CM2": (0, 2), b"CM3": (0, 1)}  # bytes per column, per value
+_HEADER_BYTES = {b"FM ": 15, b"DM ": 15, b"FV ": 10, b"DV ": 10, b"CM ": 21, b"CM2": 22, b"CM3": 22}
+MOST_VALUES = 2**28  # in one entry that is read whole: 15 minutes of 3,000 classes
 _LOCATION = re.compile(r"(?P<file>.*?)(?::(?P<offset>\d+))?(?:\[(?P<ranges>[^\[\]]*)\])?")
 _ROW_OVERSHOOT = 3  # Kaldi forgives this many rows, which rounded segment times produce
 
@@ -107,22 +110,52 @@ def _open_entry(location: Location) -> Iterator[_Entry]:
             raise InputError(f"{location}: {error}") from None
 
 
-def _binary_entry(stream: BinaryIO, file_size: int) -> _Entry:
-    origin = stream.tell()
-    head = stream.read(32)
+def _layout(head: bytes) -> tuple[bytes, tuple[int, ...], int, int]:
+    """From an entry's first bytes: its tag, shape, bytes per row, and where the rows begin."""
     tag = head[2:6].partition(b" ")[0]
     at = len(tag) + 3
     if tag in _PLAIN:
         layout = "<xixi" if tag.endswith(b"M") else "<xi"
         shape = struct.unpack_from(layout, head, at)
         row_bytes = np.dtype(_PLAIN[tag]).itemsize * (shape[1] if len(shape) == 2 else 1)
-        body = origin + at + struct.calcsize(layout)
-    elif tag in _COMPRESSED:
+        return tag, shape, row_bytes, at + struct.calcsize(layout)
+    if tag in _COMPRESSED:
         shape = struct.unpack_from("<8xii", head, at)
-        row_bytes = _COMPRESSED[tag][1] * shape[1]
-        body = origin + at + 16 + _COMPRESSED[tag][0] * shape[1]
-    else:
-        raise ValueError("not a float matrix or vector (an alignment or sparse posterior?)")
+        per_column, per_value = _COMPRESSED[tag]
+        return tag, shape, per_value * shape[1], at + 16 + per_column * shape[1]
+    raise ValueError("not a float matrix or vector (an alignment or sparse posterior?)")
+
+
+def next_binary_array(stream: IO[bytes], head: bytes, skip: bool = False) -> np.ndarray | None:
+    """The entry whose first five bytes were `head`, from a stream that may be a pipe."""
+    head += read_exactly(stream, _HEADER_BYTES.get(head[2:], 5) - 5)
+    tag, shape, row_bytes, body = _layout(head)
+    check_size(*shape)
+    size = body - len(head) + shape[0] * row_bytes
+    if skip and stream.seekable():
+        stream.seek(size, io.SEEK_CUR)
+        return None
+    data = read_exactly(stream, size)
+    if tag in _COMPRESSED:
+        return np.asarray(kaldiio.matio.read_matrix_or_vector(io.BytesIO(head + data)))
+    return np.frombuffer(data, _PLAIN[tag]).reshape(shape)
+
+
+def check_size(*shape: int) -> None:
+    if min(shape) < 0 or max(*shape, math.prod(shape)) > MOST_VALUES:
+        raise ValueError(f"damaged, or over the limit of {MOST_VALUES:,} values: claims {shape}")
+
+
+def read_exactly(stream: IO[bytes], size: int) -> bytes:
+    if len(data := stream.read(size)) < size:
+        raise ValueError("truncated: the archive ends inside this entry")
+    return data
+
+
+def _binary_entry(stream: BinaryIO, file_size: int) -> _Entry:
+    origin = stream.tell()
+    tag, shape, row_bytes, header_bytes = _layout(stream.read(32))
+    body = origin + header_bytes
     end = body + shape[0] * row_bytes
     if min(shape) < 0 or end > file_size:
         raise ValueError(f"truncated or damaged: the file cannot hold a shape of {shape}")
@@ -146,16 +179,22 @@ def _text_entry(stream: BinaryIO) -> _Entry:
             "no Kaldi matrix or vector starts here; an entry of an archive needs its offset, as "
             "in feats.ark:12, and pickled entries are never loaded"
         )
+    array = finish_text_array(stream, first)
+    return array.shape, lambda start, stop: array[start:stop]
+
+
+def finish_text_array(stream: IO[bytes], first: bytes) -> np.ndarray:
+    """The matrix or vector whose first line, from its opening bracket on, was `first`."""
     lines = [first[1:]]
     while b"]" not in lines[-1]:
         lines.append(stream.readline())
         if not lines[-1]:
             raise ValueError("truncated: no closing bracket")
     rows = [fields for line in lines if (fields := line.partition(b"]")[0].split())]
+    if len(set(map(len, rows))) > 1:
+        raise ValueError("its rows differ in length")
     array = np.array(rows, dtype=np.float64)
-    if len(lines) == 1:
-        array = array.reshape(-1)
-    return array.shape, lambda start, stop: array[start:stop]
+    return array.reshape(-1) if len(lines) == 1 else array
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,15 +18,47 @@ _HINTS = {"b", "t", "f", "nf", "o", "no", "s", "ns", "cs", "ncs", "p", "np", "bg
 
 def read_input(name: str) -> bytes:
     """All the bytes of a file, of standard input, or of `command |`."""
+    with open_input(name) as stream:
+        return stream.read()
+
+
+@contextmanager
+def open_input(name: str) -> Iterator[IO[bytes]]:
+    """The same as a stream. If a command fails, that is the error, whatever it had written."""
     if name == "-":
-        return sys.stdin.buffer.read()
-    if not name.endswith("|"):
-        return Path(name).read_bytes()
-    done = subprocess.run([*_SHELL, name[:-1]], stdin=subprocess.DEVNULL, capture_output=True)
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().splitlines()[-1:]
-        raise InputError(": ".join([f"`{name}` failed with status {done.returncode}", *said]))
-    return done.stdout
+        yield sys.stdin.buffer
+    elif not name.endswith("|"):
+        with open(name, "rb") as stream:
+            yield stream
+    else:
+        with tempfile.TemporaryFile() as said:
+            process = subprocess.Popen(
+                [*_SHELL, name[:-1]], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=said
+            )
+            assert process.stdout is not None
+            try:
+                yield process.stdout
+            except InputError:
+                _check_pipe(name, process, said)
+                raise
+            else:
+                _check_pipe(name, process, said)
+            finally:
+                process.stdout.close()
+                process.terminate()
+                process.wait()
+
+
+def _check_pipe(name: str, process: subprocess.Popen[bytes], said: IO[bytes]) -> None:
+    """A command that was not read to its end cannot be blamed."""
+    assert process.stdout is not None
+    if not process.stdout.read(1) and process.wait():
+        said.seek(0)
+        lines = said.read().decode(errors="replace").strip().splitlines()
+        # Kaldi's programs end with a stack trace, and give the cause above it.
+        cause = [line for line in lines if line.startswith("ERROR")][:1] or lines[-1:]
+        failed = f"`{name}` failed with status {process.returncode}"
+        raise InputError(": ".join([failed, *cause])) from None
 
 
 @contextmanager

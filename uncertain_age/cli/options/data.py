@@ -23,6 +23,8 @@ CORPORA = (
     "switchboard",
     "timit",
     "agevoxceleb",
+    "arctic",
+    "timit_phones",
 )
 
 

@@ -1,0 +1,124 @@
+"""Scoring posteriors as array jobs, into a folder."""
+
+import argparse
+import heapq
+import itertools
+import json
+import logging
+import os
+import uuid
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from uncertain_age.cli.jobs import run_jobs
+from uncertain_age.cli.launcher import cpu_count
+from uncertain_age.cli.monitor import Tally, make_scorer
+from uncertain_age.errors import UsageError
+from uncertain_age.kaldi.readers import files_of, split_rspecifier
+from uncertain_age.monitor.inputs import read_names
+from uncertain_age.monitor.scoring import Row
+from uncertain_age.report.rows import as_lines
+from uncertain_age.storage.bundle import bundle_checksum
+from uncertain_age.storage.files import locked, read_text, write_jsonl, write_text
+from uncertain_age.storage.stamps import digest, file_state
+
+log = logging.getLogger(__name__)
+
+SCORES, SPEAKERS, WORST = "scores.jsonl", "speakers.jsonl", "worst.tsv"
+_WORST_ROWS = 1000
+_WORST_FIELDS = ("id", "start", "end", "status", "predicted_accuracy", "lower", "upper", "merit")
+
+
+def score(args: argparse.Namespace) -> int:
+    scorer, folder = make_scorer(args), args.out_dir
+    if args.job:
+        posteriors, hidden = _inputs(args, args.job)
+        shared = posteriors == args.rspecifier  # then the jobs take its utterances in turn
+        found = scorer.utterances(
+            posteriors, hidden, lambda n, _: not shared or n % args.nj == args.job - 1
+        )
+        write_jsonl(_part(args, args.job), found)
+        return 0
+    args.nj = _count_jobs(args)
+    speakers = read_names(args.utt2spk) if args.utt2spk else None
+    with locked(folder):
+        # Nothing tells whether a command would write the same again, so its parts are not reused.
+        write_text(folder / "parts/run", uuid.uuid4().hex)
+        parts = [_part(args, job) for job in range(1, args.nj + 1)]
+        for name in (SCORES, SPEAKERS, WORST):
+            (folder / name).unlink(missing_ok=True)
+        for stale in set((folder / "parts").glob("*.jsonl")) - set(parts):
+            stale.unlink()
+        run_jobs(args, "monitor", folder / "log", [n for n, p in enumerate(parts, 1) if not p.exists()])
+        tally, in_turn = Tally(args.rspecifier), not _has_job(args.rspecifier)
+        worst = heapq.nsmallest(_WORST_ROWS, tally.watch(_merged(parts, in_turn)), _standing)
+        brief = ({name: row[name] for name in _WORST_FIELDS if name in row} for row in worst)
+        write_text(folder / WORST, "".join(f"{line}\n" for line in as_lines(brief, "tsv")))
+        if speakers is not None:
+            write_jsonl(folder / SPEAKERS, scorer.speakers(_merged(parts, in_turn), speakers))
+        write_jsonl(folder / SCORES, _merged(parts, in_turn))
+    log.info("the scores are in %s", folder / SCORES)
+    return tally.status()
+
+
+def _has_job(rspecifier: str) -> bool:
+    """A file may really have JOB in its name."""
+    return "JOB" in rspecifier and not os.path.exists(split_rspecifier(rspecifier)[1])
+
+
+def _for_job(rspecifier: str, job: int) -> str:
+    return rspecifier.replace("JOB", str(job)) if _has_job(rspecifier) else rspecifier
+
+
+def _inputs(args: argparse.Namespace, job: int) -> tuple[str, str | None]:
+    return _for_job(args.rspecifier, job), args.hidden and _for_job(args.hidden, job)
+
+
+def _count_jobs(args: argparse.Namespace) -> int:
+    names = [split_rspecifier(given)[1] for given in (args.rspecifier, args.hidden) if given]
+    if "-" in names:
+        raise UsageError("jobs cannot read standard input; use `uncertain-age monitor score`")
+    if not _has_job(args.rspecifier):
+        if args.hidden and _has_job(args.hidden):
+            raise UsageError("--hidden can have JOB in it only if the posteriors have")
+        # Every job would have to run the whole command.
+        return 1 if any(name.endswith("|") for name in names) else args.nj or cpu_count()
+    if names[0].endswith("|"):
+        if not args.nj:
+            raise UsageError("give --nj, to say how many jobs JOB stands for")
+        return int(args.nj)
+    files = (names[0].replace("JOB", str(n)) for n in itertools.count(1))
+    count = len(list(itertools.takewhile(os.path.exists, files)))
+    if not count or (args.nj or count) != count:
+        raise UsageError(f"{names[0]}: found {count} such files; --nj must match, or be left out")
+    return count
+
+
+def _part(args: argparse.Namespace, job: int) -> Path:
+    """Named after its inputs, so that it cannot be stale."""
+    given = [name for name in _inputs(args, job) if name]
+    states: list[object] = [
+        [(os.path.abspath(file), file_state(file)) for file in sorted(files)]
+        if (files := files_of(name))
+        else read_text(args.out_dir / "parts/run")
+        for name in given
+    ]
+    options = bundle_checksum(args.monitor_dir), args.level, args.window, args.hop, args.nj
+    return Path(args.out_dir, "parts", f"{job}-{digest(given, states, options)}.jsonl")
+
+
+def _merged(parts: Sequence[Path], in_turn: bool) -> Iterator[Row]:
+    """In the order of the input."""
+
+    def lines(part: Path) -> Iterator[bytes]:
+        with part.open("rb") as stream:
+            yield from stream
+
+    sources = [lines(part) for part in parts]
+    groups = itertools.zip_longest(*sources, fillvalue=b"[]") if in_turn else iter(sources)
+    return (row for group in groups for line in group for row in json.loads(line))
+
+
+def _standing(row: Row) -> tuple[float, float]:
+    merit = -float("inf") if row["merit"] is None else row["merit"]
+    return row["predicted_accuracy"] or 0, merit

@@ -1,0 +1,1 @@
+"""Phone recognition from the frequency bands that a monitor finds reliable."""

@@ -1,0 +1,45 @@
+"""The experiment's options, which a Kaldi-style option file may change."""
+
+import re
+from dataclasses import dataclass
+
+from uncertain_age.kaldi.options import KaldiOptions
+
+_MOST_BANDS = 8
+
+
+@dataclass(frozen=True)
+class Options(KaldiOptions):
+    sample_frequency: int = 16000  # Hz
+    bands: int = 5
+    bins_per_band: int = 12
+    band_units: int = 96  # in each layer of each band
+    fusion_units: int = 256  # then half as many
+    dropout: float = 0.1
+    epochs: int = 20
+    learning_rate: float = 0.003
+    seed: int = 0
+    snrs: str = "0,10,20"  # dB
+    training_noise: str = "train"  # of the second training condition, if there is such a noise
+    most_train: int = 100_000  # utterances
+    most_dev: int = 400
+    most_test: int = 400
+    adapt_steps: int = 20  # 0 for no adaptation
+    write_streams: bool = False  # the posteriors of every stream, besides the selected ones
+
+    def __post_init__(self) -> None:
+        if not 2 <= self.bands <= _MOST_BANDS:
+            raise ValueError(f"--bands must be 2 to {_MOST_BANDS}")
+        if not 8000 <= self.sample_frequency <= 48000:
+            raise ValueError("--sample-frequency must be 8000 to 48000")
+        sizes = self.bins_per_band, self.band_units, self.fusion_units // 2, self.epochs
+        if min(*sizes, self.most_train, self.most_dev, self.most_test, self.learning_rate) <= 0:
+            raise ValueError("sizes, counts and the learning rate must be positive")
+        if not 0 <= self.dropout < 1 or min(self.seed, self.adapt_steps) < 0:
+            raise ValueError("--dropout must be from 0 to below 1; --seed and --adapt-steps not negative")
+        if not re.fullmatch(r"(-?\d\d?(\.\d+)?,)+", f"{self.snrs},"):
+            raise ValueError("--snrs takes decibels with commas between them, such as -5,0,10")
+
+    @property
+    def snrs_db(self) -> list[float]:
+        return sorted(set(map(float, self.snrs.split(","))))

@@ -1,0 +1,45 @@
+"""Training one network, with the bigram and priors that it is decoded with."""
+
+import dataclasses
+import logging
+
+import torch
+
+from uncertain_age.multistream.decoder import Decoder
+from uncertain_age.multistream.experiment import Experiment
+from uncertain_age.multistream.network import StreamNetwork
+from uncertain_age.multistream.recogniser import Recogniser
+from uncertain_age.multistream.task import Frames, PhoneTask
+from uncertain_age.training.device import Device
+from uncertain_age.training.loop import Schedule, fit
+
+log = logging.getLogger(__name__)
+
+
+def train_network(experiment: Experiment, training: str, name: str, device: Device) -> None:
+    stamp, options = experiment.network_stamp(training, name), experiment.options
+    names = experiment.corpus.names
+    train, valid = (
+        list(experiment.training_examples(training, experiment.corpus.sets[part]))
+        for part in ("train", "dev")
+    )
+    torch.manual_seed(options.seed)
+    network = StreamNetwork.build(name, len(names), options)
+    size = sum(parameter.numel() for parameter in network.parameters())
+    log.info("%s, on %s speech: %d parameters, on %s", name, training, size, device)
+    decoder = Decoder.fit([e.phones for e in train], [e.labels for e in train], len(names))
+    frames = (Frames.join([e.features for e in own], [e.labels for e in own]) for own in (train, valid))
+    task = PhoneTask(next(frames), next(frames), network.bands)
+    schedule = Schedule(options.epochs, options.learning_rate, options.seed)
+    checkpoint = stamp.directory / "checkpoint"
+    history = fit(network, task, schedule, device, checkpoint, stamp.inputs)
+    description = {
+        "network": name,
+        "options": dataclasses.asdict(options),
+        "phones": names,
+        "parameters": size,
+        "history": history,
+    }
+    stamp.clear()
+    stamp.write(Recogniser(network, decoder).save(stamp.directory, description))
+    checkpoint.unlink()

@@ -37,7 +37,16 @@ class Recipe:
     """A finished run of ./run.sh on the simulated corpus. Tests must leave it as it is."""
 
     def __init__(self, work, system):
-        self.options = ["--work-dir", work, "--system", system, "--epochs", "6"]
+        self.options = [
+            "--work-dir",
+            work,
+            "--system",
+            system,
+            "--epochs",
+            "6",
+            "--stop-stage",
+            "6",
+        ]
         self.output = run(ROOT / "run.sh", *self.options, cwd="/")
         self.work, self.data = work, work / "data/simulated"
         self.exp = work / "exp/simulated_tiny"

@@ -49,7 +49,9 @@ def write_alignments(path, labels):
 
 def write_sparse(path, posteriors, least=0.0):
     lines = (
-        " ".join(f"[ {''.join(f'{c} {p:.8g} ' for c, p in enumerate(row) if p > least)}]" for row in own)
+        " ".join(
+            f"[ {''.join(f'{c} {p:.8g} ' for c, p in enumerate(row) if p > least)}]" for row in own
+        )
         for own in posteriors
     )
     return f"ark:{write_lines(path, lines)}"

@@ -32,11 +32,18 @@ def read(tmp_path, data, parse=parse_matrix):
     return dict(read_entries(f"ark:{tmp_path}/x.ark", parse))
 
 
-@pytest.mark.parametrize("options", [{}, {"text": True}, *({"compression_method": n} for n in (2, 3, 5))])
+@pytest.mark.parametrize(
+    "options", [{}, {"text": True}, *({"compression_method": n} for n in (2, 3, 5))]
+)
 def test_matrices_from_files_pipes_and_lists(tmp_path, options):
     ark = made.write_ark(path := tmp_path / "x.ark", MATRICES, **options)
     (tmp_path / "x.gz").write_bytes(gzip.compress(path.read_bytes()))
-    for rspecifier in (ark, f"ark,s,cs:cat {path} |", f"scp:{tmp_path}/x.scp", f"ark:{tmp_path}/x.gz"):
+    for rspecifier in (
+        ark,
+        f"ark,s,cs:cat {path} |",
+        f"scp:{tmp_path}/x.scp",
+        f"ark:{tmp_path}/x.gz",
+    ):
         found = dict(read_entries(rspecifier, parse_matrix, lambda n, _: n != 1))
         assert list(found) == ["u000", "u002"]
         assert found["u002"] == pytest.approx(MATRICES[2], abs=0.01)
@@ -45,7 +52,9 @@ def test_matrices_from_files_pipes_and_lists(tmp_path, options):
 @pytest.mark.parametrize("data", [SPARSE, b"a [ 3 0.75 5 0.25 ] [ 1 1 ] \r\n"])
 def test_sparse_posteriors(tmp_path, data):
     found = Format().probabilities(read(tmp_path, data)["a"])
-    assert found == pytest.approx(np.array([[0, 0, 0, 0.75, 0, 0.25], [0, 1, 0, 0, 0, 0]]), abs=1e-9)
+    assert found == pytest.approx(
+        np.array([[0, 0, 0, 0.75, 0, 0.25], [0, 1, 0, 0, 0, 0]]), abs=1e-9
+    )
 
 
 @pytest.mark.parametrize("data", [ALIGNMENT, b"a 7 7 9", b"a  [ 7 7 9 ]\n"])
@@ -94,7 +103,11 @@ def test_a_failed_command_is_not_a_short_archive(tmp_path):
     made.write_ark(path := tmp_path / "x.ark", MATRICES)
     for command in (f"cat {path}", f"head -c 50 {path}"):
         with pytest.raises(InputError, match=r"status 3: ERROR no model$"):
-            list(read_entries(f"ark:{command}; printf 'ERROR no model\\ntrace' >&2; exit 3 |", parse_matrix))
+            list(
+                read_entries(
+                    f"ark:{command}; printf 'ERROR no model\\ntrace' >&2; exit 3 |", parse_matrix
+                )
+            )
 
 
 def test_lookup_takes_any_order_only_from_a_list(tmp_path):

@@ -1,13 +1,21 @@
 import json
 import logging
 import os
-import sys
 import tracemalloc
 
 import made_posteriors as made
 import numpy as np
 import pytest
-from support import ROOT, assert_valid_for_kaldi, cli, needs_kaldi, run, speech, write_audio, write_files
+from support import (
+    ROOT,
+    assert_valid_for_kaldi,
+    cli,
+    needs_kaldi,
+    run,
+    speech,
+    write_audio,
+    write_files,
+)
 
 from uncertain_age import monitor
 from uncertain_age.cli.main import main
@@ -99,7 +107,13 @@ def test_error_rates_sparse_input_and_hidden_layers(command, tmp_path):
 
 def test_training_posteriors_are_the_reference(command, fitted, tmp_path):
     training = made.corpus(1, 5, (9, 9))[0]
-    command("fit", "--reference", made.write_ark(tmp_path / "t.ark", training), fitted[1], tmp_path / "m")
+    command(
+        "fit",
+        "--reference",
+        made.write_ark(tmp_path / "t.ark", training),
+        fitted[1],
+        tmp_path / "m",
+    )
     found = rows(command("score", "--format", "jsonl", tmp_path / "m", fitted[1]).out)
     assert found[0]["predicted_accuracy"] is found[0]["unit"] is None
     assert np.corrcoef([row["m_curve_distance"] for row in found], TRUTHS)[0, 1] < -0.7
@@ -119,7 +133,9 @@ def test_training_posteriors_are_the_reference(command, fitted, tmp_path):
         ("--utt2spk", "u000 a\n", "--utt2spk lacks u001"),
     ],
 )
-def test_a_bad_table_is_named_and_nothing_is_written(command, fitted, tmp_path, option, text, cause):
+def test_a_bad_table_is_named_and_nothing_is_written(
+    command, fitted, tmp_path, option, text, cause
+):
     table = write_files(tmp_path, t=text) / "t"
     assert cause in command("fit", option, table, fitted[1], tmp_path / "m", status=1).err
     assert not list(tmp_path.glob("m/[!.]*"))
@@ -160,7 +176,7 @@ def test_jobs_give_the_same_rows_and_are_not_repeated(command, fitted, tmp_path)
 
 
 def test_an_installed_step_runs_kaldi_style_jobs_through_the_users_launcher(fitted, tmp_path):
-    queue = f'#!/bin/sh\necho "$1 $2 $3 $4 $5" >>calls\nexec {sys.executable} -m uncertain_age launch "$@"'
+    queue = '#!/bin/sh\necho "$1 $2 $3 $4 $5" >>calls\nexec uncertain-age launch "$@"'
     egs = write_files(tmp_path, **{"cmd.sh": "train_cmd=./queue.pl", "queue.pl": queue})
     (egs / "queue.pl").chmod(0o755)
     for job in (1, 2):
@@ -185,7 +201,14 @@ def test_degraded_copies_have_their_snr_speaker_and_alignment(tmp_path):
         ali="a/1 1 2\n",
     )
     options = "--noise-dir", tmp_path / "noise", "--noises", "hum,babble", "--snrs", "-5,10"
-    run(ROOT / "steps/degrade_data.sh", *options, "--alignments", f"ark:{data}/ali", data, tmp_path / "out")
+    run(
+        ROOT / "steps/degrade_data.sh",
+        *options,
+        "--alignments",
+        f"ark:{data}/ali",
+        data,
+        tmp_path / "out",
+    )
     assert_valid_for_kaldi(tmp_path / "out")
     copies = read_data_dir(tmp_path / "out")
     assert [(u.speaker, u.text) for u in copies] == [("a", "YES")] * 4 + [("b", "NO")] * 4
@@ -194,7 +217,11 @@ def test_degraded_copies_have_their_snr_speaker_and_alignment(tmp_path):
         original = clean[u.speaker == "b"]
         noise = AudioLoader().load(u.source)[0] - original
         snr, named = 10 * np.log10(np.sum(original**2) / np.sum(noise**2)), u.slices["condition"]
-        assert snr > 60 if named == "clean" else snr == pytest.approx(float(named.split("_")[1][:-2]), abs=0.05)
+        assert (
+            snr > 60
+            if named == "clean"
+            else snr == pytest.approx(float(named.split("_")[1][:-2]), abs=0.05)
+        )
     assert (tmp_path / "out/ali.txt").read_text() == "".join(f"{u.id} 1 2\n" for u in copies[:4])
 
 
@@ -205,7 +232,19 @@ def test_transition_ids_are_converted_by_kaldi(command, tmp_path):
     ark = made.write_ark(tmp_path / "post.ark", POSTERIORS)
     assert "transition ids" in command("fit", *alignments, ark, tmp_path / "a", status=1).err
     command("fit", *alignments, "--kaldi-model", model, ark, tmp_path / "a")
-    command("fit", "--alignments", made.write_alignments(tmp_path / "ali", LABELS), ark, tmp_path / "b")
+    command(
+        "fit", "--alignments", made.write_alignments(tmp_path / "ali", LABELS), ark, tmp_path / "b"
+    )
     assert (tmp_path / "a/model.json").read_text() == (tmp_path / "b/model.json").read_text()
-    said = command("fit", *alignments, "--kaldi-model", model, "--kaldi-ids", "phone", ark, tmp_path / "c", status=1)
+    said = command(
+        "fit",
+        *alignments,
+        "--kaldi-model",
+        model,
+        "--kaldi-ids",
+        "phone",
+        ark,
+        tmp_path / "c",
+        status=1,
+    )
     assert "has 12 classes, but 13 are expected" in said.err

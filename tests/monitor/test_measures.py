@@ -80,8 +80,8 @@ def test_fitted_measures():
 
     usual = direct_coactivation(np.concatenate(speech))
     assert reference.coactivation == pytest.approx(usual, rel=1e-4)
-    ratios = np.log(direct_coactivation(p) / usual)
-    assert found["coactivation"] == pytest.approx(np.sqrt(np.mean(ratios**2)), rel=1e-3)
+    differences = direct_coactivation(p) - usual
+    assert found["coactivation"] == pytest.approx(np.sqrt(np.mean(differences**2)), rel=1e-3)
 
     curve = np.array([*direct_curve(p).values()])
     assert found["speech_m_measure"] == pytest.approx(curve[7:].mean(), rel=1e-4)
@@ -92,7 +92,9 @@ def test_fitted_measures():
     assert found["m_curve_distance"] == pytest.approx(np.sqrt(np.mean(ratios**2)), rel=1e-3)
 
     spoken = [a[a > 0] for a in alignments]
-    q = np.array([np.mean([a[i] == a[i + d] for a in spoken for i in range(len(a) - d)]) for d in DELAYS])
+    q = np.array(
+        [np.mean([a[i] == a[i + d] for a in spoken for i in range(len(a) - d)]) for d in DELAYS]
+    )
     within, across = np.linalg.lstsq(np.stack([q, 1 - q], axis=1), curve)[0]
     assert found["m_delta"] == pytest.approx(across - within, rel=1e-4)
 
@@ -105,7 +107,7 @@ def test_fitted_measures():
     assert found["hidden_shift"] == pytest.approx(shift, rel=1e-3)
 
 
-def test_the_measures_of_sequence_and_pauses():
+def test_the_measures_of_changes_and_pauses():
     def peaked(top):
         return Output(np.eye(3)[top] * 0.85 + 0.05)
 
@@ -115,9 +117,6 @@ def test_the_measures_of_sequence_and_pauses():
     assert found["change_rate"] == pytest.approx(2 / 0.04)
     assert found["speech_share"] == pytest.approx(4 / (25 + 4 + 5))
     assert found["pause_doubt"] == pytest.approx(30 * 0.1 / 4)
-    # Each of the two symbols was seen once in its context, which borrows five counts from below.
-    unigram = (1 + 5 / 4) / (2 + 5)
-    assert found["surprise"] == pytest.approx(-np.log((1 + 5 * (1 + 5 * unigram) / 6) / 6))
     assert found["m_delta"] is found["hidden"] is found["speech_m_measure"] is None
 
 

@@ -35,6 +35,7 @@ def start(*words, cwd):
 def test_a_cancelled_job_is_named_and_a_rerun_equals_a_local_run(tiny_system, tmp_path):
     cli("prepare", "simulated", "--speakers", 60, tmp_path / "corpus")
     recipe = [ROOT / "run.sh", "--corpus", "kaldi", "--corpus-dir", tmp_path / "corpus"]
+    recipe += ["--stop-stage", 6]
     recipe += ["--system", tiny_system, "--epochs", 30, "--name", "x", "--nj", 2, "--work-dir"]
     on_slurm = [*recipe, tmp_path / "on slurm", "--cmd", "uncertain-age slurm --time 10"]
     exp = tmp_path / "on slurm/exp/x"

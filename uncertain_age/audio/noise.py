@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy import signal
 
 from uncertain_age.audio.decode import decode
 from uncertain_age.audio.signal import add_noise, resample
@@ -87,6 +86,8 @@ class Noises:
             return np.asarray(sum(_stretch(v / (v.std() or 1), size, random) for v in voices))
         noise = random.standard_normal(size + _SETTLING, np.float32)
         if design := _FILTERS[name]:
+            from scipy import signal  # slow to load
+
             noise = signal.sosfilt(signal.butter(*design, fs=rate, output="sos"), noise)
         return noise[_SETTLING:]
 

@@ -73,7 +73,12 @@ def make_scorer(args: argparse.Namespace) -> Scorer:
         how = "with --hidden, and needs it" if monitor.needs_hidden else "without --hidden"
         raise UsageError(f"{args.monitor_dir}: was fitted {how}")
     monitor.reach(args.level)
-    if args.window and monitor.predictor and monitor.reference.same is None and not vars(args).get("job"):
+    if (
+        args.window
+        and monitor.predictor
+        and monitor.reference.same is None
+        and not vars(args).get("job")
+    ):
         log.warning("fitted on whole utterances: keep windows about as long as those were")
     return Scorer(monitor, args.level, args.window, args.hop)
 
@@ -130,7 +135,7 @@ def _describe(monitor: Monitor, args: argparse.Namespace) -> None:
         log.info("without labels it gives drift and merit, but no accuracy")
         return
     log.info(
-        "%s accuracy mostly lay from %.2f to %.2f; held out, it is predicted within %.3f on average",
+        "%s accuracy mostly lay from %.2f to %.2f; the held-out mean absolute error is %.3f",
         *(monitor.unit, *fitted["accuracy_range"], fitted["held_out_error"]),
     )
     if not args.utt2spk:

@@ -49,7 +49,9 @@ def score(args: argparse.Namespace) -> int:
             (folder / name).unlink(missing_ok=True)
         for stale in set((folder / "parts").glob("*.jsonl")) - set(parts):
             stale.unlink()
-        run_jobs(args, "monitor", folder / "log", [n for n, p in enumerate(parts, 1) if not p.exists()])
+        run_jobs(
+            args, "monitor", folder / "log", [n for n, p in enumerate(parts, 1) if not p.exists()]
+        )
         tally, in_turn = Tally(args.rspecifier), not _has_job(args.rspecifier)
         worst = heapq.nsmallest(_WORST_ROWS, tally.watch(_merged(parts, in_turn)), _standing)
         brief = ({name: row[name] for name in _WORST_FIELDS if name in row} for row in worst)

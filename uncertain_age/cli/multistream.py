@@ -55,9 +55,13 @@ def run(args: argparse.Namespace) -> None:
 def _experiment(args: argparse.Namespace) -> Experiment:
     if args.ctm and args.ali_dir:
         raise UsageError("give --ctm or --ali-dir, not both")
-    given = {n: value for n in ("bands", "epochs", "seed") if (value := getattr(args, n)) is not None}
+    given = {
+        n: value for n in ("bands", "epochs", "seed") if (value := getattr(args, n)) is not None
+    }
     try:
-        options = dataclasses.replace(Options.read(args.config) if args.config else Options(), **given)
+        options = dataclasses.replace(
+            Options.read(args.config) if args.config else Options(), **given
+        )
     except ValueError as error:
         raise UsageError(str(error)) from None
     utterances = read_data_dir(args.data_dir)

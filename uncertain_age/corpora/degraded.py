@@ -71,9 +71,12 @@ def write_degraded(
             speech, rate = load(u, loader)
             chosen = order.take(range(n * copies, (n + 1) * copies), mode="wrap")
             for condition in (Condition(), *(conditions[k] for k in chosen)):
-                key, mixed = f"{u.id}{separator}{condition}", noises.degrade(speech, rate, condition, u.id)
+                key, mixed = (
+                    f"{u.id}{separator}{condition}",
+                    noises.degrade(speech, rate, condition, u.id),
+                )
                 audio = encode_wav(mixed / max(np.abs(mixed).max(), 1), rate)
-                # Named by content: an id may be no file name, and old tables stay true till replaced.
+                # Named by content: an id may be no file name, and old tables stay true.
                 if not (path := folder / "wav" / f"{bytes_digest(audio)}.wav").exists():
                     write_bytes(path, audio)
                 slices = {**u.slices, "condition": str(condition), "original": u.id}

@@ -72,7 +72,9 @@ def read_ali_dir(folder: Path) -> dict[str, list[Phone]]:
     """From ali.*.gz, final.mdl and phones.txt, without the marks of position in a word."""
     archives = sorted(folder.glob("ali.*.gz"))
     if not (archives and (folder / "final.mdl").is_file() and (folder / "phones.txt").is_file()):
-        raise InputError(f"{folder}: needs ali.*.gz, final.mdl and phones.txt, as align_si.sh writes")
+        raise InputError(
+            f"{folder}: needs ali.*.gz, final.mdl and phones.txt, as align_si.sh writes"
+        )
     if not shutil.which("ali-to-phones"):
         raise UsageError("--ali-dir needs Kaldi's ali-to-phones on the PATH")
     factor = folder / "frame_subsampling_factor"

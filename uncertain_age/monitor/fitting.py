@@ -114,7 +114,7 @@ def fit_monitor(
     kept = [k for k, truth in enumerate(truths) if truth is not None]
     sources = [seen[owners[k]].case for k in kept]
     named = all(case.speaker and case.condition for case in sources)
-    return calibrated(
+    return _calibrated(
         *(monitor, table[kept], np.array([truths[k] for k in kept])),
         [speakers[owners[k]] for k in kept],
         unit or "word",
@@ -122,7 +122,7 @@ def fit_monitor(
     )
 
 
-def calibrated(
+def _calibrated(
     monitor: Monitor,
     table: np.ndarray,
     accuracies: np.ndarray,
@@ -185,7 +185,9 @@ def _labels(ids: np.ndarray, frames: int, form: Format) -> np.ndarray:
     if abs(len(ids) - frames) > abs(len(ids[::step]) - frames):
         ids = ids[::step]  # aligned at the full frame rate, for a subsampled model
     if abs(len(ids) - frames) > _SLACK:
-        raise InputError(f"has {frames} frames, but its alignment has {len(ids)}; see --frame-shift")
+        raise InputError(
+            f"has {frames} frames, but its alignment has {len(ids)}; see --frame-shift"
+        )
     ids = ids[np.minimum(np.arange(frames), len(ids) - 1)]
     return np.array(form.class_map)[ids] if form.class_map else ids
 
@@ -242,7 +244,9 @@ def _check_agreement(labelled: Sequence[_Seen], classes: int) -> None:
 
 
 def threshold_of(
-    labelled: Sequence[tuple[np.ndarray, np.ndarray, float | None]], silent: np.ndarray, shift: float
+    labelled: Sequence[tuple[np.ndarray, np.ndarray, float | None]],
+    silent: np.ndarray,
+    shift: float,
 ) -> float | None:
     """For thresholded confidence, from utterances' top classes, confidences and accuracy."""
     parts = [confidences[speech_frames(top, silent, shift)] for top, confidences, _ in labelled]

@@ -160,7 +160,9 @@ class Archives:
                     _required(self.conditions, key, "--utt2condition"),
                 )
         if labels is not None and met and not met & labels.keys():
-            raise InputError(f"no utterance has a label: the posteriors have ids such as {min(met)}")
+            raise InputError(
+                f"no utterance has a label: the posteriors have ids such as {min(met)}"
+            )
 
 
 def _required(table: Mapping[str, T] | None, key: str, option: str) -> T | None:

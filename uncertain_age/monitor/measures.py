@@ -75,9 +75,9 @@ def coactivation(logs: np.ndarray) -> np.ndarray:
 
 
 def coactivation_distance(matrix: np.ndarray, usual: np.ndarray) -> float:
-    """The root mean square of the log ratios."""
-    ratios = np.log(matrix / usual).ravel()
-    return float(np.sqrt(ratios @ ratios / len(ratios)))
+    """The root mean square of the differences."""
+    differences = (matrix - usual).ravel()
+    return float(np.sqrt(differences @ differences / len(differences)))
 
 
 def whitening(covariance: np.ndarray, shrinkage: float) -> np.ndarray:

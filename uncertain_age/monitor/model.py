@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -75,16 +75,11 @@ class Monitor:
         size, step = (max(round(s / shift), 1) for s in (seconds, hop or seconds / 2))
         for start in (*range(0, frames - size, step), max(frames - size, 0)):
             end = min(start + size, frames)
-            yield round(start * shift, 6), round(end * shift, 6), self._score(output[start:end], level)
-
-    def rank(self, table: np.ndarray) -> np.ndarray:
-        """For rows of `as_table`: predicted accuracy, or else merit. Lowest without speech."""
-        scores = self.spread.standardise(table)
-        if self.predictor:
-            values = self.predictor.predict(scores, table[:, 0])[0]
-        else:
-            values = self.spread.merit(scores)
-        return np.where(np.isnan(table[:, 1]), -np.inf, values)
+            yield (
+                round(start * shift, 6),
+                round(end * shift, 6),
+                self._score(output[start:end], level),
+            )
 
     def reach(self, level: float) -> float:
         """In σ. Raises InputError if too few speakers were fitted on for this level."""
@@ -121,22 +116,20 @@ class Monitor:
         """Adds the interval, which says nothing where it cannot be trusted."""
         reach = self.reach(level)
         if not self.predictor:
-            return Score(status, None, None, None, level, None, None, unfamiliar, drift, merit, measures)
+            return Score(
+                status, None, None, None, level, None, None, unfamiliar, drift, merit, measures
+            )
         accuracy = min(max(accuracy, 0.0), 1.0)
         sigma = None if unfamiliar else sigma
         half = 1.0 if sigma is None else reach * sigma
         bounds = max(accuracy - half, 0.0), min(accuracy + half, 1.0)
-        return Score(status, accuracy, *bounds, level, self.unit, sigma, unfamiliar, drift, merit, measures)
+        return Score(
+            status, accuracy, *bounds, level, self.unit, sigma, unfamiliar, drift, merit, measures
+        )
 
     def save(self, folder: str | Path) -> None:
         """Every fitted number goes into the weights, which the description has a checksum of."""
-        arrays = {
-            f"{name}.{key}": np.array(value, order="C")
-            for name in _PARTS
-            if (part := getattr(self, name))
-            for key, value in vars(part).items()
-            if value is not None
-        }
+        arrays = to_arrays({name: getattr(self, name) for name in _PARTS})
         description = {
             "kind": "monitor",
             "unit": self.unit,
@@ -151,15 +144,12 @@ class Monitor:
         description = read_description(folder := Path(folder))
         if description.get("kind") != "monitor":
             raise InputError(f"{folder}: not a monitor; make one with `uncertain-age monitor fit`")
-        parts: dict[str, dict[str, Any]] = {}
-        for key, array in read_weights(folder).items():
-            name, _, member = key.partition(".")
-            parts.setdefault(name, {})[member] = array if array.ndim else array.item()
+        arrays = read_weights(folder)
         try:
             stored = description["posteriors"]
             monitor = cls(
                 Format(**stored | {"class_map": tuple(stored["class_map"] or ()) or None}),
-                **{name: _PARTS[name](**members) for name, members in parts.items()},
+                **from_arrays(arrays, _PARTS),
                 unit=description["unit"],
                 summary=description["fitted_on"],
             )
@@ -174,9 +164,28 @@ class Monitor:
         if (
             measures != list(MEASURES)
             or self.unit not in (UNITS if self.predictor else (None,))
-            or (classes, form.frame_shift) != (len(self.reference.silent), self.reference.frame_shift)
+            or (classes, form.frame_shift)
+            != (len(self.reference.silent), self.reference.frame_shift)
         ):
             raise ValueError("its measures, unit or posteriors do not match its weights")
+
+
+def to_arrays(parts: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """The fields of dataclasses as `part.field`, leaving out whatever is None."""
+    return {
+        f"{name}.{key}": np.array(value, order="C")
+        for name, part in parts.items()
+        for key, value in (vars(part) if part else {}).items()
+        if value is not None
+    }
+
+
+def from_arrays(arrays: Mapping[str, np.ndarray], kinds: Mapping[str, Any]) -> dict[str, Any]:
+    parts: dict[str, dict[str, Any]] = {}
+    for key, array in arrays.items():
+        name, _, member = key.partition(".")
+        parts.setdefault(name, {})[member] = array if array.ndim else array.item()
+    return {name: kinds[name](**members) for name, members in parts.items()}
 
 
 class Pooled:

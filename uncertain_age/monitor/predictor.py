@@ -18,6 +18,7 @@ _USUAL_LEVEL = 0.9
 _STRANGE = 0.995, 1.2  # beyond this quantile of the fitted cases' drift, times this margin
 _LOGARITHMIC = {"coactivation", "hidden", "hidden_shift", "change_rate", "speech_m_next"}
 _LOGARITHMIC |= {"pause_doubt", "m_curve_distance"}
+_DISTANCES = np.isin([*MEASURES], ["coactivation", "m_curve_distance", "hidden_shift"])
 _SIGNS = np.array(list(MEASURES.values()))
 
 
@@ -39,6 +40,7 @@ class Spread:
 
     mean: np.ndarray
     scale: np.ndarray  # infinite for a measure that never varied
+    floor: np.ndarray  # of the standardised distances: closer than ever is not strange
     whitener: np.ndarray
     limit: float  # of drift, beyond which a case is unfamiliar
     merits: np.ndarray  # percentiles of `merit`
@@ -50,15 +52,17 @@ class Spread:
         # A measure that hardly varies must not turn rounding into drift.
         scale = np.where(known.count(axis=0) > 0, np.maximum(scale, 1e-3), np.inf)
         scores = np.nan_to_num((table - mean) / scale)
+        floor = np.where(_DISTANCES, np.quantile(scores, 0.05, axis=0), -np.inf)
+        scores = np.maximum(scores, floor)
         whitener = measures.whitening(np.cov(scores.T, bias=True), 0.05)
         drifts = measures.mahalanobis(scores, np.zeros(1), whitener)
         # Few cases lie closer to their own mean than new ones will.
         margin = _STRANGE[1] * (1 + table.shape[1] / len(table))
         limit = max(float(np.quantile(drifts, _STRANGE[0]) * margin), 1)
-        return cls(mean, scale, whitener, limit, np.percentile(scores @ _SIGNS, range(101)))
+        return cls(mean, scale, floor, whitener, limit, np.percentile(scores @ _SIGNS, range(101)))
 
     def standardise(self, table: np.ndarray) -> np.ndarray:
-        return np.asarray(np.nan_to_num((table - self.mean) / self.scale))
+        return np.asarray(np.maximum(np.nan_to_num((table - self.mean) / self.scale), self.floor))
 
     def drift(self, scores: np.ndarray) -> np.ndarray:
         return measures.mahalanobis(scores, np.zeros(1), self.whitener)

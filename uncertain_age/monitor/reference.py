@@ -12,11 +12,9 @@ from uncertain_age.errors import InputError
 from uncertain_age.monitor import measures
 
 _MOST_CLASSES = 256  # in the coactivation matrix: the most frequent ones
-_MOST_SYMBOLS = 63  # in the trigram; rarer classes share one more
 _PAUSE = 0.25  # seconds on each side of speech; silence beyond them changes nothing
 _LONGEST_PHONE = 0.6  # seconds
 _SHRINKAGE = 0.01
-_SMOOTHING = 5.0  # counts that an n-gram borrows from the order below
 _MOST_UNITS = 8192  # in a hidden layer
 
 
@@ -52,8 +50,6 @@ class Reference:
     frequent: np.ndarray  # the classes of the coactivation matrix
     coactivation: np.ndarray
     curve: np.ndarray  # (delays,), NaN where no utterance was long enough
-    symbols: np.ndarray  # (classes,), each one's place in the trigram
-    trigram: np.ndarray  # log-probabilities of the third symbol
     threshold: float | None = None  # of the top probability; needs labels
     same: np.ndarray | None = None  # (delays,), the q of M-delta; needs alignments
     hidden_mean: np.ndarray | None = None
@@ -71,11 +67,7 @@ class Reference:
     ) -> "Reference":
         """In one pass. `counts` says how often each class comes out on top."""
         delays = measures.delays(frame_shift)
-        by_count = np.argsort(-counts, kind="stable")
-        frequent, own = np.sort(by_count[:_MOST_CLASSES]), by_count[:_MOST_SYMBOLS]
-        symbols = np.full(len(counts), len(own))
-        symbols[own] = np.arange(len(own))
-        triples = np.zeros((len(own) + 1,) * 3)
+        frequent = np.sort(np.argsort(-counts, kind="stable")[:_MOST_CLASSES])
         matrix, frames = np.zeros((len(frequent),) * 2), 0
         curve, pairs = np.zeros(len(delays)), np.zeros(len(delays))
         moments = _Moments()
@@ -90,7 +82,6 @@ class Reference:
             for n, (d, value) in enumerate(measures.m_curve(posteriors, logs, delays).items()):
                 curve[n] += (len(logs) - d) * value
                 pairs[n] += len(logs) - d
-            np.add.at(triples, _triples(symbols[top[_onsets(top) & speech]], len(own)), 1)
             if output.hidden is not None:
                 moments.add(output.hidden[speech])
         if not frames:
@@ -100,7 +91,7 @@ class Reference:
         same = np.sum(shared, axis=0) if shared else None
         return cls(
             *(frame_shift, silent, frequent, (matrix / frames).astype(np.float32), curve),
-            *(symbols, _smoothed(triples), threshold),
+            threshold,
             None if same is None else same[0] / np.maximum(same[1], 1),
             *moments.mean_and_whitener(),
         )
@@ -122,7 +113,6 @@ class Reference:
         ratios = ratios[np.isfinite(ratios)]
         frequent = logs if len(self.frequent) == len(self.silent) else logs[:, self.frequent]
         matrix = measures.coactivation(frequent)
-        sequence = self.symbols[top[_onsets(top) & speech]]
         pause = _near(speech, round(_PAUSE / self.frame_shift)) & ~speech
         doubt = 1 - output.posteriors[pause, top[pause]]
         found |= {
@@ -132,8 +122,7 @@ class Reference:
             "speech_m_next": curve.get(1),
             "m_curve_distance": float(np.sqrt(np.mean(ratios**2))) if len(ratios) else None,
             "coactivation": measures.coactivation_distance(matrix, self.coactivation),
-            "surprise": float(-self.trigram[_triples(sequence, len(self.trigram) - 1)].mean()),
-            "change_rate": len(sequence) / len(logs) / self.frame_shift,
+            "change_rate": int((_onsets(top) & speech).sum()) / len(logs) / self.frame_shift,
             "speech_share": len(logs) / (len(logs) + int(pause.sum())),
             "pause_doubt": max(float(doubt.sum()), 0) / len(logs),
         }
@@ -163,8 +152,7 @@ MEASURES = {
     "coactivation": -1,
     "hidden": 0,
     "hidden_shift": -1,
-    "surprise": -1,
-    "change_rate": 0,
+    "change_rate": -1,
     "speech_share": 0,
     "pause_doubt": 0,
 }
@@ -187,19 +175,6 @@ def frame_accuracy(
 
 def _onsets(top: np.ndarray) -> np.ndarray:
     return np.concatenate([[True], top[1:] != top[:-1]])
-
-
-def _triples(sequence: np.ndarray, start: int) -> tuple[np.ndarray, ...]:
-    padded = np.concatenate([[start, start], sequence])
-    return padded[:-2], padded[1:-1], padded[2:]
-
-
-def _smoothed(triples: np.ndarray) -> np.ndarray:
-    probabilities = np.array(1 / len(triples))
-    for counts in (triples.sum(axis=(0, 1)), triples.sum(axis=0), triples):
-        total = counts.sum(axis=-1, keepdims=True)
-        probabilities = (counts + _SMOOTHING * probabilities) / (total + _SMOOTHING)
-    return np.log(probabilities).astype(np.float32)
 
 
 def _near(speech: np.ndarray, reach: int) -> np.ndarray:

@@ -45,7 +45,9 @@ class Scorer:
             activations, times = hidden_of(key, layers), ("start", "end") if self.window else ()
             try:
                 if self.window:
-                    found = self.monitor.windows(raw, self.window, self.hop, activations, self.level)
+                    found = self.monitor.windows(
+                        raw, self.window, self.hop, activations, self.level
+                    )
                     rows = [{"start": a, "end": b} | score.as_row() for a, b, score in found]
                 else:
                     rows = [self.monitor.score(raw, activations, self.level).as_row()]

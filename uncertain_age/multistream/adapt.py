@@ -7,32 +7,36 @@ import numpy as np
 import torch
 
 from uncertain_age.monitor.measures import POWER
-from uncertain_age.monitor.model import Monitor
 from uncertain_age.monitor.reference import Reference
 from uncertain_age.multistream.recogniser import Recogniser
+from uncertain_age.multistream.selector import Selector, best_first
 
 _BATCH = 4  # utterances
+_JUDGES = 24  # utterances, at most
 _RATE = 0.01
 _LEAST_GAIN = 0.005  # of predicted frame accuracy
 
 
 def adapt(
     recogniser: Recogniser,
-    monitor: Monitor,
+    monitor: Selector,
     features: Sequence[np.ndarray],
-    chosen: Sequence[np.ndarray],
+    predicted: np.ndarray,
+    count: int,
     steps: int,
 ) -> tuple[Recogniser, float]:
     """The adapted recogniser, or else the given one, and the gain that the monitor predicts.
 
-    `chosen` are each utterance's streams. Every second utterance is held out to judge the result.
+    `predicted` is the monitor's accuracy of (utterances, streams), of which `count` are fused.
     """
+    chosen = best_first(predicted)[:, :count]
+    order = np.random.default_rng(0).permutation(len(features))
+    judges, teachers = np.split(order, [min(len(order) // 2, _JUDGES)])
     adapted = Recogniser(copy.deepcopy(recogniser.network), recogniser.decoder)
-    _descend(adapted, monitor.reference, features[::2], chosen[::2], steps)
-    after, before = (
-        _predicted(own, monitor, features[1::2], chosen[1::2]) for own in (adapted, recogniser)
-    )
-    gains = after - before
+    _descend(adapted, monitor.reference, [features[n] for n in teachers], chosen[teachers], steps)
+    tables = np.array([adapted.hear(features[n]).measure(monitor.reference) for n in judges])
+    changes = monitor.predict(tables) - predicted[judges]
+    gains = np.take_along_axis(changes, chosen[judges], axis=1).mean(axis=1)
     sure = gains.mean() - 2 * gains.std() / np.sqrt(len(gains))
     return adapted if sure > _LEAST_GAIN else recogniser, float(gains.mean())
 
@@ -41,34 +45,28 @@ def _descend(
     recogniser: Recogniser,
     reference: Reference,
     features: Sequence[np.ndarray],
-    chosen: Sequence[np.ndarray],
+    chosen: np.ndarray,
     steps: int,
 ) -> None:
     """Move the bands' biases until the chosen streams coactivate as the training data did."""
     network = recogniser.network.requires_grad_(False)
     biases = [layer.bias.requires_grad_() for layer in (*network.delays, network.project)]
     optimiser = torch.optim.Adam(biases, _RATE)
-    usual, speaks = (torch.tensor(a).to(biases[0]) for a in (reference.coactivation, ~reference.silent))
+    usual, speaks = (
+        torch.tensor(a).to(biases[0]) for a in (reference.coactivation, ~reference.silent)
+    )
     random = np.random.default_rng(0)
     for _ in range(steps):
         parts = []
         for n in random.permutation(len(features))[:_BATCH]:
             encoded = network.encode(network.prepare(features[n]))
-            logits, _ = network(encoded, torch.tensor(recogniser.masks[chosen[n]])[None].to(encoded))
+            logits, _ = network(
+                encoded, torch.tensor(recogniser.masks[chosen[n]])[None].to(encoded)
+            )
             parts.append(logits.flatten(0, 2).log_softmax(1))
         logs = torch.cat(parts)
         powers = torch.exp(POWER * logs[speaks[logs.argmax(1)] > 0])
         if len(powers):
             optimiser.zero_grad()
-            torch.autograd.backward(torch.log(powers.T @ powers / len(powers) / usual).square().mean())
+            torch.autograd.backward((powers.T @ powers / len(powers) - usual).square().mean())
             optimiser.step()
-
-
-def _predicted(
-    recogniser: Recogniser,
-    monitor: Monitor,
-    features: Sequence[np.ndarray],
-    chosen: Sequence[np.ndarray],
-) -> np.ndarray:
-    tables = (recogniser.hear(*own).measure(monitor.reference) for own in zip(features, chosen, strict=True))
-    return np.array([monitor.rank(table).clip(0, 1).mean() for table in tables])

@@ -45,10 +45,10 @@ class BandFeatures:
         return np.asarray((np.arange(frames) * bank.shift + bank.window / 2) / bank.rate)
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
-        """(frames, bands × bins): log powers, each bin normalised over the utterance by itself."""
+        """(frames, bands × bins): log powers, each bin normalised by itself."""
         width = self.options.bins_per_band
         powers = np.delete(self._filterbank(samples), slice(width, None, width + 1), axis=1)
-        if not len(powers):
-            return powers
+        if not len(powers) or not self.options.normalise_utterances:
+            return np.asarray(np.log(powers + 1e-10))
         logs = np.log(powers + _RANGE * powers.mean(axis=0) + 1e-20)
         return np.asarray((logs - logs.mean(axis=0)) / (logs.std(axis=0) + 0.1))

@@ -70,17 +70,23 @@ class Corpus:
     ) -> "Corpus":
         tidied = {u.id: own for u in utterances if (own := tidy(phones.get(u.id, ()), fold))}
         if not tidied:
-            raise InputError(f"no utterance has phone labels; their ids are like {utterances[0].id}")
+            raise InputError(
+                f"no utterance has phone labels; their ids are like {utterances[0].id}"
+            )
         sets = _split([u for u in utterances if u.id in tidied])
         limits = options.most_train, options.most_dev, options.most_test
         for name, most in zip(SETS, limits, strict=True):
             if len(own_set := sets[name]) < _FEWEST:
-                raise InputError(f"the {name} set has {len(own_set)} labelled utterances; it needs {_FEWEST}")
+                raise InputError(
+                    f"the {name} set has {len(own_set)} labelled utterances; it needs {_FEWEST}"
+                )
             sets[name] = [own_set[n] for n in sorted(seeded(name).permutation(len(own_set))[:most])]
         used = {u.id: tidied[u.id] for own_set in sets.values() for u in own_set}
         names = sorted({phone.name for own in used.values() for phone in own})
         if not 2 <= len(names) <= _MOST_PHONES:
-            raise InputError(f"found {len(names)} different labels; expected 2 to {_MOST_PHONES} phones")
+            raise InputError(
+                f"found {len(names)} different labels; expected 2 to {_MOST_PHONES} phones"
+            )
         return cls(sets, used, names)
 
     def sequence(self, u: Utterance) -> list[int]:

@@ -11,7 +11,7 @@ from rapidfuzz.distance import Levenshtein
 from uncertain_age.features.jit import fast
 from uncertain_age.storage.files import locked
 
-LEAST_FRAMES = 3  # of a phone, as with three HMM states
+LEAST_FRAMES = 2  # of a phone
 _NEVER = np.float32(-1e30)
 
 
@@ -19,28 +19,22 @@ _NEVER = np.float32(-1e30)
 class Weights:
     language: float  # on the bigram's log-probabilities
     penalty: float  # for each phone
-    prior: float  # the power of the class priors that posteriors are divided by
 
 
 @dataclass(frozen=True)
 class Decoder:
     bigram: np.ndarray  # (classes + 1, classes + 1) log-probabilities; the last is the boundary
-    priors: np.ndarray  # (classes,) log-probabilities
 
     @classmethod
-    def fit(
-        cls, sequences: Sequence[Sequence[int]], labels: Sequence[np.ndarray], classes: int
-    ) -> "Decoder":
+    def fit(cls, sequences: Sequence[Sequence[int]], classes: int) -> "Decoder":
         pairs = np.full((classes + 1, classes + 1), 0.1)
         for sequence in sequences:
             np.add.at(pairs, ([classes, *sequence], [*sequence, classes]), 1)
-        counts = np.bincount(np.concatenate(labels), minlength=classes) + 1
-        shares = pairs / pairs.sum(axis=1, keepdims=True), counts / counts.sum()
-        return cls(*(np.log(part).astype(np.float32) for part in shares))
+        return cls(np.log(pairs / pairs.sum(axis=1, keepdims=True)).astype(np.float32))
 
     def decode(self, logs: np.ndarray, weights: Weights) -> list[int]:
         """The likeliest phones, for log-posteriors (frames, classes)."""
-        scores = np.ascontiguousarray(logs - weights.prior * self.priors, np.float32)
+        scores = np.ascontiguousarray(logs, np.float32)
         moves = np.float32(weights.language) * self.bigram - np.float32(weights.penalty)
         return list(_best_path(scores, moves).tolist())
 
@@ -51,7 +45,7 @@ class Decoder:
     def compile(self) -> None:
         """Fill or load numba's cache, one process at a time."""
         with locked(Path(cast(Any, _best_path).stats.cache_path), "compile.lock", quiet=True):
-            self.decode(self.priors[None], Weights(1, 0, 0))
+            self.decode(self.bigram[:1, :-1], Weights(1, 0))
 
 
 @fast

@@ -10,16 +10,15 @@ from typing import Any
 import numpy as np
 
 from uncertain_age.audio.noise import CLEAN, Condition
-from uncertain_age.monitor.fitting import calibrated, threshold_of
+from uncertain_age.kaldi.datadir import Utterance
+from uncertain_age.monitor.fitting import threshold_of
 from uncertain_age.monitor.measures import USUAL_SHIFT
-from uncertain_age.monitor.model import Monitor
-from uncertain_age.monitor.posteriors import Format
-from uncertain_age.monitor.predictor import Spread
 from uncertain_age.monitor.reference import Output, Reference, frame_accuracy
 from uncertain_age.multistream.corpus import SILENCE
 from uncertain_age.multistream.decoder import Weights
 from uncertain_age.multistream.experiment import CLEAN_ONLY, NETWORKS, Experiment, monitor_dir
-from uncertain_age.multistream.recogniser import Recogniser, best_first, crop_of
+from uncertain_age.multistream.recogniser import Recogniser
+from uncertain_age.multistream.selector import Selector, best_first
 from uncertain_age.storage.bundle import DESCRIPTION
 from uncertain_age.storage.files import read_json, write_json
 from uncertain_age.training.device import Device
@@ -29,8 +28,9 @@ log = logging.getLogger(__name__)
 
 CHOICES = "choices.json"
 _REFERENCE_UTTERANCES = 200
+_PER_CONDITION = 33  # noisy utterances, about; the conditions take the development set in turn
 _COUNTS = (1, 2, 3, 5, 8)  # of streams to fuse
-_WEIGHTS = [Weights(a, b, c) for a in (2, 5) for b in (0, 4) for c in (0, 1)]
+_WEIGHTS = [Weights(language, penalty) for language in (1, 1.5, 2.5) for penalty in (0, 1.5, 3)]
 
 
 @dataclass(frozen=True)
@@ -44,35 +44,39 @@ class Choice:
         return cls(stored["count"], {name: Weights(**w) for name, w in stored["weights"].items()})
 
 
+@dataclass(frozen=True)
+class _Measured:
+    condition: Condition
+    utterances: Sequence[Utterance]
+    tables: np.ndarray  # (utterances, streams, columns)
+    accuracies: np.ndarray  # (utterances, streams)
+
+
 def develop(experiment: Experiment, training: str, device: Device) -> None:
     stamp = experiment.development_stamp(training)
-    folder, conditions = stamp.directory, experiment.conditions
-    streams, conventional = (Recogniser.load(folder / name, device.torch_device) for name in NETWORKS)
+    folder, noises = stamp.directory, (CLEAN, *experiment.noises)
+    streams, conventional = (Recogniser.load(folder / n, device.torch_device) for n in NETWORKS)
     reference = _reference(experiment, training, streams)
-    tables, accuracies = zip(*(_measure(experiment, streams, reference, c) for c in conditions), strict=True)
-    allowed = {
-        noise: [n for n, c in enumerate(conditions) if c.noise == CLEAN or c.noise != noise]
-        for noise in (CLEAN, *experiment.noises)
-    }
-    monitors = {
-        noise: _fit(experiment, reference, np.array(tables)[own], np.array(accuracies)[own])
-        for noise, own in (allowed | {CLEAN_ONLY: [0]}).items()
-    }
-    errors: dict[str, list[np.ndarray]] = {noise: [] for noise in allowed}
-    for n, (condition, table) in enumerate(zip(conditions, tables, strict=True)):
-        whole = table[:, 0]
-        orders = {
-            noise: best_first(monitors[noise].rank(np.vstack(whole)).reshape(whole.shape[:2]))
-            for noise in allowed
-            if n in allowed[noise]
-        }
-        for noise, counts in _errors(experiment, streams, conventional, condition, orders).items():
-            errors[noise].append(counts)
+    measured = [_measure(experiment, streams, reference, c) for c in experiment.conditions]
     stamp.clear()
-    for noise, monitor in monitors.items():
-        monitor.save(monitor_dir(folder, noise))
+    selectors = {}
+    for name in (*noises, CLEAN_ONLY):
+        own = [m for m in measured if m.condition.noise == CLEAN or m.condition.noise != name]
+        own = own[:1] if name == CLEAN_ONLY else own
+        selectors[name] = _fit(reference, own)
+        selectors[name].save(monitor_dir(folder, name), [str(m.condition) for m in own])
+    errors: dict[str, list[np.ndarray]] = {noise: [] for noise in noises}
+    for m in measured:
+        # Clean speech is tuned for on clean speech, and each noise on that and the other noises.
+        users = [
+            n for n in noises if m.condition.noise == CLEAN or n not in (CLEAN, m.condition.noise)
+        ]
+        orders = {noise: best_first(selectors[noise].predict(m.tables)) for noise in users}
+        if orders:
+            for noise, counts in _errors(experiment, streams, conventional, m, orders).items():
+                errors[noise].append(counts)
     write_json(folder / CHOICES, {noise: _choose(own) for noise, own in errors.items()})
-    stamp.write([folder / CHOICES, *(monitor_dir(folder, name) / DESCRIPTION for name in monitors)])
+    stamp.write([folder / CHOICES, *(monitor_dir(folder, n) / DESCRIPTION for n in selectors)])
 
 
 def _reference(experiment: Experiment, training: str, streams: Recogniser) -> Reference:
@@ -80,13 +84,14 @@ def _reference(experiment: Experiment, training: str, streams: Recogniser) -> Re
     own = experiment.corpus.sets["train"]
     sample = own[:: max(len(own) // _REFERENCE_UTTERANCES, 1)]
     silent = np.array(experiment.corpus.names) == SILENCE
-    outputs, seen = [], []
+    outputs, seen, alignments = [], [], []
     for example in experiment.training_examples(training, sample):
         heard = streams.hear(example.features, [-1])
-        outputs.append(Output(posteriors := heard.posteriors[0], heard.hidden[0], example.labels))
+        outputs.append(Output(posteriors := heard.posteriors[0], heard.hidden[0]))
         top = posteriors.argmax(axis=1)
-        seen.append((top, posteriors.max(axis=1), frame_accuracy(top, example.labels, silent, USUAL_SHIFT)))
-    alignments = [output.labels for output in outputs if output.labels is not None]
+        accuracy = frame_accuracy(top, example.labels, silent, USUAL_SHIFT)
+        seen.append((top, posteriors.max(axis=1), accuracy))
+        alignments.append(example.labels)
     counts = np.bincount(np.concatenate(alignments), minlength=len(silent))
     threshold = threshold_of(seen, silent, USUAL_SHIFT)
     return Reference.learn(outputs, USUAL_SHIFT, silent, counts, threshold, alignments)
@@ -94,42 +99,43 @@ def _reference(experiment: Experiment, training: str, streams: Recogniser) -> Re
 
 def _measure(
     experiment: Experiment, streams: Recogniser, reference: Reference, condition: Condition
-) -> tuple[np.ndarray, np.ndarray]:
-    """(utterances, 2, streams, measures) and the true accuracies: whole, and then cropped."""
-    log.info("measuring the streams in %s", condition)
+) -> _Measured:
+    utterances = experiment.corpus.sets["dev"]
+    if number := experiment.conditions.index(condition):
+        step = max(len(utterances) // _PER_CONDITION, 1)
+        utterances = utterances[(number + number // step) % step :: step]
     tables, accuracies = [], []
-    for n, example in enumerate(experiment.examples("dev", condition)):
-        heard, spans = streams.hear(example.features), (slice(None), crop_of(n, len(example.labels)))
-        tables.append([heard[span].measure(reference) for span in spans])
-        accuracies.append([heard[span].accuracies(example.labels[span], reference)[1] for span in spans])
-    return np.array(tables), np.array(accuracies)
+    for example in experiment.examples(utterances, condition):
+        heard = streams.hear(example.features)
+        tables.append(heard.measure(reference))
+        accuracies.append(heard.accuracies(example.labels))
+    log.info(
+        "%s: all bands get %.0f%% of frames right", condition, 100 * np.mean(accuracies, 0)[-1]
+    )
+    return _Measured(condition, utterances, np.array(tables), np.array(accuracies))
 
 
-def _fit(
-    experiment: Experiment, reference: Reference, tables: np.ndarray, accuracies: np.ndarray
-) -> Monitor:
-    own = experiment.corpus.sets["dev"]
-    several = len({u.speaker for u in own}) >= speakers_needed(0.9)
-    names = np.array([u.speaker if several else u.id for u in own])
-    usable = np.isfinite(accuracies) & np.isfinite(tables[..., 1])
-    speakers = np.broadcast_to(names[:, None, None], accuracies.shape)[usable].tolist()
-    summary = {"utterances": len(own), "conditions": len(tables)}
-    form, table = Format(columns=len(reference.silent)), tables[usable]
-    monitor = Monitor(form, reference, Spread.fit(table), summary=summary)
-    return calibrated(monitor, table, accuracies[usable], speakers, "frame")
+def _fit(reference: Reference, measured: Sequence[_Measured]) -> Selector:
+    utterances = [u for m in measured for u in m.utterances]
+    several = len({u.speaker for u in utterances}) >= speakers_needed(0.9)
+    return Selector.fit(
+        reference,
+        np.concatenate([m.tables for m in measured]),
+        np.concatenate([m.accuracies for m in measured]),
+        [u.speaker if several else u.id for u in utterances],
+    )
 
 
 def _errors(
     experiment: Experiment,
     streams: Recogniser,
     conventional: Recogniser,
-    condition: Condition,
+    measured: _Measured,
     orders: Mapping[str, np.ndarray],
 ) -> dict[str, np.ndarray]:
-    """For each monitor's ranking: errors (systems, weights) of conventional, all bands and each N."""
-    log.info("tuning the decoder in %s", condition)
+    """For each ranking: errors (systems, weights) of conventional, all bands and each N."""
     totals = {noise: np.zeros((2 + len(_COUNTS), len(_WEIGHTS))) for noise in orders}
-    for n, example in enumerate(experiment.examples("dev", condition)):
+    for n, example in enumerate(experiment.examples(measured.utterances, measured.condition)):
         wanted = {
             noise: [(len(streams.masks) - 1,), *(tuple(sorted(order[n, :k])) for k in _COUNTS)]
             for noise, order in orders.items()

@@ -31,7 +31,11 @@ _TEST_ONLY = ("most_test", "adapt_steps", "write_streams")  # options that no ne
 
 def monitor_dir(folder: Path, noise: str) -> Path:
     """Of the monitor for testing in this noise."""
-    return folder / "monitors" / {CLEAN: "all_noises", CLEAN_ONLY: CLEAN_ONLY}.get(noise, f"without_{noise}")
+    return (
+        folder
+        / "monitors"
+        / {CLEAN: "all_noises", CLEAN_ONLY: CLEAN_ONLY}.get(noise, f"without_{noise}")
+    )
 
 
 @dataclass(frozen=True)
@@ -74,19 +78,23 @@ class Experiment:
     def check_noises(self) -> None:
         self._mixers[False].check(self.noises)
 
-    def examples(self, name: str, condition: Condition) -> Iterator[Example]:
-        """The development or test set, whose audio is kept for the next condition."""
+    def examples(self, utterances: Sequence[Utterance], condition: Condition) -> Iterator[Example]:
+        """Of development or test utterances, whose audio is kept for the next condition."""
         loader = AudioLoader()
-        for u in self.corpus.sets[name]:
+        for u in utterances:
             if u.id not in self._audio:
                 self._audio[u.id] = resample(*load(u, loader), self.options.sample_frequency)
             yield self._example(u, self._audio[u.id], condition, False)
 
-    def training_examples(self, training: str, utterances: Sequence[Utterance]) -> Iterator[Example]:
+    def training_examples(
+        self, training: str, utterances: Sequence[Utterance]
+    ) -> Iterator[Example]:
         loader = AudioLoader()
         for u in utterances:
             snr = round(seeded(u.id).uniform(*_TRAINING_SNRS_DB))
-            noise = Condition(self.options.training_noise, snr) if training == NOISY else Condition()
+            noise = (
+                Condition(self.options.training_noise, snr) if training == NOISY else Condition()
+            )
             samples = resample(*load(u, loader), self.options.sample_frequency)
             yield self._example(u, samples, noise, True)
 
@@ -101,7 +109,9 @@ class Experiment:
     @cached_property
     def _data(self) -> str:
         sets = {
-            name: [(u.id, u.speaker, u.source, u.source and u.source.state(), u.segment) for u in own]
+            name: [
+                (u.id, u.speaker, u.source, u.source and u.source.state(), u.segment) for u in own
+            ]
             for name, own in self.corpus.sets.items()
         }
         return digest(__version__, sets, self.corpus.phones)

@@ -8,7 +8,7 @@ from torch import nn
 
 from uncertain_age.multistream.options import Options
 
-_LAYERS = ((5, 1), (3, 3), (3, 6))  # taps, and frames between them
+_LAYERS = ((7, 1), (3, 3), (3, 6), (3, 9))  # taps, and frames between them
 CONTEXT = sum((taps - 1) * step for taps, step in _LAYERS) // 2  # frames on each side
 STRIDE = 3  # the later layers' steps are multiples of it, so training can skip the frames between
 
@@ -31,7 +31,9 @@ class StreamNetwork(nn.Module):
     def __init__(self, bands: int, units: int, classes: int, options: Options) -> None:
         super().__init__()
         self.bands, self.dropout, fused = bands, options.dropout, options.fusion_units
-        widths = options.bands * options.bins_per_band // bands, *[units] * (len(_LAYERS) - 1)
+        bins = options.bands * options.bins_per_band
+        self.mean, self.spread = nn.Buffer(torch.zeros(bins)), nn.Buffer(torch.ones(bins))
+        widths = bins // bands, *[units] * (len(_LAYERS) - 1)
         self.delays = nn.ModuleList(
             _BandLinear(bands, taps * width, units)
             for (taps, _), width in zip(_LAYERS, widths, strict=True)
@@ -58,12 +60,20 @@ class StreamNetwork(nn.Module):
 
     def encode(self, features: torch.Tensor, stride: int = 1) -> torch.Tensor:
         """(chunks, frames + 2·CONTEXT, bins) to (bands, chunks, frames / stride, fusion units)."""
-        x = features.unflatten(2, (self.bands, -1)).permute(2, 0, 1, 3)
+        x = (
+            ((features - self.mean) / self.spread)
+            .unflatten(2, (self.bands, -1))
+            .permute(2, 0, 1, 3)
+        )
         for depth, (layer, (taps, step)) in enumerate(zip(self.delays, _LAYERS, strict=True)):
             gap, skip = (step // stride, 1) if depth else (step, stride)
             span = x.shape[2] - (taps - 1) * gap
             parts = [x[:, :, tap * gap : tap * gap + span : skip] for tap in range(taps)]
-            x = layer(torch.cat(parts, dim=3).flatten(1, 2)).relu().unflatten(1, parts[0].shape[1:3])
+            x = (
+                layer(torch.cat(parts, dim=3).flatten(1, 2))
+                .relu()
+                .unflatten(1, parts[0].shape[1:3])
+            )
             if self.training and self.dropout:  # whole units of a chunk: far fewer draws
                 kept = torch.rand_like(x[:, :, :1]) >= self.dropout
                 x = x * (kept.to(x.dtype) / (1 - self.dropout))

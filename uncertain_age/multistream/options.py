@@ -13,7 +13,8 @@ class Options(KaldiOptions):
     sample_frequency: int = 16000  # Hz
     bands: int = 5
     bins_per_band: int = 12
-    band_units: int = 96  # in each layer of each band
+    normalise_utterances: bool = True  # else by the training set's means and variances alone
+    band_units: int = 80  # in each layer of each band
     fusion_units: int = 256  # then half as many
     dropout: float = 0.1
     epochs: int = 20
@@ -36,7 +37,9 @@ class Options(KaldiOptions):
         if min(*sizes, self.most_train, self.most_dev, self.most_test, self.learning_rate) <= 0:
             raise ValueError("sizes, counts and the learning rate must be positive")
         if not 0 <= self.dropout < 1 or min(self.seed, self.adapt_steps) < 0:
-            raise ValueError("--dropout must be from 0 to below 1; --seed and --adapt-steps not negative")
+            raise ValueError(
+                "--dropout must be from 0 to below 1; --seed and --adapt-steps not negative"
+            )
         if not re.fullmatch(r"(-?\d\d?(\.\d+)?,)+", f"{self.snrs},"):
             raise ValueError("--snrs takes decibels with commas between them, such as -5,0,10")
 

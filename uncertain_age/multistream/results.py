@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from uncertain_age.audio.noise import Condition
+from uncertain_age.audio.noise import CLEAN, Condition
 from uncertain_age.errors import InputError
 from uncertain_age.monitor import measures
 from uncertain_age.monitor.fitting import correlation
-from uncertain_age.monitor.model import Monitor
-from uncertain_age.monitor.reference import MEASURES
 from uncertain_age.multistream.bands import stream_masks
 from uncertain_age.multistream.experiment import (
     CLEAN_ONLY,
@@ -21,6 +19,7 @@ from uncertain_age.multistream.experiment import (
     Experiment,
     monitor_dir,
 )
+from uncertain_age.multistream.selector import COLUMNS, Selector
 from uncertain_age.storage.bundle import read_description
 
 SYSTEMS = ("conventional", "all_bands", "selected", "oracle", "adapted")
@@ -59,24 +58,24 @@ def as_tsv(rows: Sequence[Mapping[str, Any]]) -> str:
 def _training(experiment: Experiment, training: str) -> dict[str, Any]:
     every = {c: _read(experiment, training, c) for c in experiment.conditions}
     masks = stream_masks(experiment.options.bands)
-    reference = Monitor.load(monitor_dir(experiment.folder / training, CLEAN_ONLY)).reference
+    reference = Selector.load(monitor_dir(experiment.folder / training, CLEAN_ONLY)).reference
     noisy = [figures for c, figures in every.items() if c.snr_db is not None]
 
     def stacked(name: str) -> np.ndarray:
         """(conditions, utterances, ...), of the noisy ones."""
         return np.array([figures[name] for figures in noisy])
 
-    truth, table = stacked("accuracies")[:, :, 0], stacked("table")
+    truth, table = stacked("accuracies"), stacked("table")
     predicted = stacked("predicted").clip(0, 1)
     predictors = {"fitted": predicted, CLEAN_ONLY: stacked(CLEAN_ONLY).clip(0, 1)}
-    predictors |= {name: table[..., n] for n, name in enumerate(MEASURES) if n}
+    predictors |= {name: table[..., n] for n, name in enumerate(COLUMNS) if n}
+    crops = map(stacked, ("crop_frames", "crop_predicted", "crop_accuracies"))
     sample = np.random.default_rng(0).permutation(truth.size)[:_POINTS]
     return {
         "rows": [_row(condition, figures, masks) for condition, figures in every.items()],
         "correlations": {name: correlations(values, truth) for name, values in predictors.items()},
-        "without_silence": correlations(predicted, stacked("accuracies")[:, :, 1]),
         "by_length": [
-            *_short(stacked("crop_frames")[0], stacked("crop_predicted"), stacked("crop_accuracies")),
+            *(_short(*crops) if training == CLEAN else ()),
             *_long(float(stacked("frames").mean()), predicted, truth),
         ],
         "points": [_rounded(1 - values.ravel()[sample]) for values in (predicted, truth)],
@@ -97,7 +96,7 @@ def _row(condition: Condition, figures: Figures, masks: np.ndarray) -> dict[str,
     errors = {**figures, "oracle": figures["single"].min(axis=1)}
     percent = 100 / figures["phones"].sum()
     bands = (figures["single"][:, masks.sum(axis=1) == 1].sum(axis=0) * percent).clip(max=100)
-    predicted, truth = figures["predicted"].clip(0, 1), figures["accuracies"][:, 0]
+    predicted, truth = figures["predicted"].clip(0, 1), figures["accuracies"]
     extras = ("coactivation", "curve", "adaptation_gain")
     return {
         "noise": condition.noise,
@@ -121,7 +120,9 @@ def correlations(values: np.ndarray, truth: np.ndarray) -> dict[str, float | Non
     own, true = np.ma.masked_invalid(values[..., -1]), np.ma.masked_invalid(truth[..., -1])
     streams = (array.reshape(-1, truth.shape[2]) for array in (values, truth))
     return {
-        "conditions": correlation(own.mean(axis=1).filled(np.nan), true.mean(axis=1).filled(np.nan)),
+        "conditions": correlation(
+            own.mean(axis=1).filled(np.nan), true.mean(axis=1).filled(np.nan)
+        ),
         "utterances": _mean(map(correlation, values[..., -1], truth[..., -1])),
         "streams": _mean(map(correlation, *streams)),
     }
@@ -129,9 +130,10 @@ def correlations(values: np.ndarray, truth: np.ndarray) -> dict[str, float | Non
 
 def _short(frames: np.ndarray, predicted: np.ndarray, truth: np.ndarray) -> list[dict[str, Any]]:
     return [
-        {"seconds": size * measures.USUAL_SHIFT} | correlations(predicted[:, own].clip(0, 1), truth[:, own])
+        {"seconds": size * measures.USUAL_SHIFT}
+        | correlations(predicted[:, own].clip(0, 1), truth[:, own])
         for size in CROPS
-        if (own := frames == size).any()
+        if (own := frames[0] == size).any()
     ]
 
 

@@ -10,7 +10,7 @@ from uncertain_age.multistream.bands import stream_masks
 from uncertain_age.multistream.network import CONTEXT, STRIDE, StreamNetwork, padded
 from uncertain_age.training.device import Device
 
-_CHUNK, _CHUNKS = 120, 12  # frames in a chunk, and chunks in a batch
+_CHUNK, _CHUNKS = 180, 6  # frames in a chunk, and chunks in a batch
 _DRAWN = 2  # streams for each chunk besides that of all bands; they share the encoders' work
 _SMOOTHING = 0.05
 _NONE = -1  # the label of padding

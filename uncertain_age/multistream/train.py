@@ -1,4 +1,4 @@
-"""Training one network, with the bigram and priors that it is decoded with."""
+"""Training one network, with the bigram that it is decoded with."""
 
 import dataclasses
 import logging
@@ -27,9 +27,13 @@ def train_network(experiment: Experiment, training: str, name: str, device: Devi
     network = StreamNetwork.build(name, len(names), options)
     size = sum(parameter.numel() for parameter in network.parameters())
     log.info("%s, on %s speech: %d parameters, on %s", name, training, size, device)
-    decoder = Decoder.fit([e.phones for e in train], [e.labels for e in train], len(names))
-    frames = (Frames.join([e.features for e in own], [e.labels for e in own]) for own in (train, valid))
+    decoder = Decoder.fit([e.phones for e in train], len(names))
+    frames = (
+        Frames.join([e.features for e in own], [e.labels for e in own]) for own in (train, valid)
+    )
     task = PhoneTask(next(frames), next(frames), network.bands)
+    network.mean.copy_(torch.tensor(task.train.features.mean(axis=0, dtype=float)))
+    network.spread.copy_(torch.tensor(task.train.features.std(axis=0, dtype=float) + 1e-3))
     schedule = Schedule(options.epochs, options.learning_rate, options.seed)
     checkpoint = stamp.directory / "checkpoint"
     history = fit(network, task, schedule, device, checkpoint, stamp.inputs)

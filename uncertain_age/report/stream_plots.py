@@ -34,7 +34,9 @@ def _hardest(results: Results) -> list[Results]:
 
 def coactivation_figure(results: Results, phones: Sequence[str]) -> Figure:
     rows = [row for row in _hardest(results) if row["coactivation"]][:3]
-    matrices = {"training data": results["coactivation"]} | {_label(r): r["coactivation"] for r in rows}
+    matrices = {"training data": results["coactivation"]} | {
+        _label(r): r["coactivation"] for r in rows
+    }
     figure, panels = _panels(len(matrices))
     figure.set_figheight(3.1)
     low, high = np.percentile(list(matrices.values()), [0, 99.5])

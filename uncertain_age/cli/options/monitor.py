@@ -36,7 +36,9 @@ def decibels(text: str) -> list[float]:
 
 
 def add_commands(commands: Any) -> None:
-    monitor = add_command(commands, "monitor", "", "predict a recogniser's accuracy from its output")
+    monitor = add_command(
+        commands, "monitor", "", "predict a recogniser's accuracy from its output"
+    )
     actions = monitor.add_subparsers(required=True, metavar="ACTION")
 
     p = add_command(actions, "measure", "monitor:measure", "measures that need no fitting")

@@ -158,15 +158,15 @@ def test_adaptation_is_undone_unless_the_monitor_sees_a_gain(experiment, monkeyp
     examples = experiment.examples(experiment.corpus.sets["test"], Condition("narrowband", 0))
     features = [example.features for example in examples]
 
-    def distance(own):
+    def entropy(own):
         tables = np.array([own.hear(f).measure(monitor.reference) for f in features])
-        return np.nanmean(tables[:, -1, COLUMNS.index("coactivation")])
+        return np.nanmean(tables[:, -1, COLUMNS.index("speech_entropy")])
 
-    before = distance(recogniser)
+    before = entropy(recogniser)
     monkeypatch.setattr(Selector, "predict", lambda _, tables: np.full(tables.shape[:2], gain))
     result, seen = adapt.adapt(recogniser, monitor, features, np.zeros((9, 7)), 1, 10)
-    assert (seen, distance(recogniser)) == (pytest.approx(gain), before)
-    assert distance(result) < before if gain > 0 else result is recogniser
+    assert (seen, entropy(recogniser)) == (pytest.approx(gain), before)
+    assert entropy(result) < before if gain > 0 else result is recogniser
 
 
 def test_the_three_correlations_are_apart():

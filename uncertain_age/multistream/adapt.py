@@ -1,19 +1,19 @@
-"""Unsupervised adaptation, kept only if the monitor sees a gain."""
+"""Unsupervised adaptation: the selected streams teach the bands, and the monitor judges."""
 
 import copy
 from collections.abc import Sequence
 
 import numpy as np
 import torch
+from scipy.ndimage import uniform_filter1d
 
-from uncertain_age.monitor.measures import POWER
-from uncertain_age.monitor.reference import Reference
 from uncertain_age.multistream.recogniser import Recogniser
 from uncertain_age.multistream.selector import Selector, best_first
 
 _BATCH = 4  # utterances
 _JUDGES = 24  # utterances, at most
-_RATE = 0.01
+_BIAS_RATE, _WEIGHT_RATE = 0.005, 0.001
+_SMOOTHING = 3  # frames
 _LEAST_GAIN = 0.005  # of predicted frame accuracy
 
 
@@ -32,8 +32,8 @@ def adapt(
     chosen = best_first(predicted)[:, :count]
     order = np.random.default_rng(0).permutation(len(features))
     judges, teachers = np.split(order, [min(len(order) // 2, _JUDGES)])
-    adapted = Recogniser(copy.deepcopy(recogniser.network), recogniser.decoder)
-    _descend(adapted, monitor.reference, [features[n] for n in teachers], chosen[teachers], steps)
+    lessons = [(features[n], chosen[n]) for n in np.resize(teachers, steps * _BATCH)]
+    adapted = _taught(recogniser, lessons)
     tables = np.array([adapted.hear(features[n]).measure(monitor.reference) for n in judges])
     changes = monitor.predict(tables) - predicted[judges]
     gains = np.take_along_axis(changes, chosen[judges], axis=1).mean(axis=1)
@@ -41,32 +41,24 @@ def adapt(
     return adapted if sure > _LEAST_GAIN else recogniser, float(gains.mean())
 
 
-def _descend(
-    recogniser: Recogniser,
-    reference: Reference,
-    features: Sequence[np.ndarray],
-    chosen: np.ndarray,
-    steps: int,
-) -> None:
-    """Move the bands' biases until the chosen streams coactivate as the training data did."""
-    network = recogniser.network.requires_grad_(False)
-    biases = [layer.bias.requires_grad_() for layer in (*network.delays, network.project)]
-    optimiser = torch.optim.Adam(biases, _RATE)
-    usual, speaks = (
-        torch.tensor(a).to(biases[0]) for a in (reference.coactivation, ~reference.silent)
-    )
-    random = np.random.default_rng(0)
-    for _ in range(steps):
-        parts = []
-        for n in random.permutation(len(features))[:_BATCH]:
-            encoded = network.encode(network.prepare(features[n]))
-            logits, _ = network(
-                encoded, torch.tensor(recogniser.masks[chosen[n]])[None].to(encoded)
-            )
-            parts.append(logits.flatten(0, 2).log_softmax(1))
-        logs = torch.cat(parts)
-        powers = torch.exp(POWER * logs[speaks[logs.argmax(1)] > 0])
-        if len(powers):
-            optimiser.zero_grad()
-            torch.autograd.backward((powers.T @ powers / len(powers) - usual).square().mean())
+def _taught(teacher: Recogniser, lessons: Sequence[tuple[np.ndarray, np.ndarray]]) -> Recogniser:
+    """A copy whose chosen streams, and whose stream of all bands, learn what their fusion says.
+
+    Only the biases of the bands and their first weights change, so it stays near the teacher.
+    """
+    network = copy.deepcopy(teacher.network).requires_grad_(False)
+    biases = [p for name, p in network.named_parameters() if p.ndim == 3 and name.endswith("bias")]
+    first = network.get_parameter("delays.0.weight").requires_grad_()
+    optimiser = torch.optim.Adam([bias.requires_grad_() for bias in biases], _BIAS_RATE)
+    optimiser.add_param_group({"params": [first], "lr": _WEIGHT_RATE})
+    for n, (features, streams) in enumerate(lessons, 1):
+        fused = teacher.hear(features, streams).fuse(slice(None))
+        labels = torch.tensor(uniform_filter1d(fused, _SMOOTHING, axis=0).argmax(axis=1))
+        encoded = network.encode(network.prepare(features))
+        logits, _ = network(encoded, torch.tensor(teacher.masks[[*streams, -1]])[None].to(encoded))
+        targets = labels.repeat(len(streams) + 1).to(logits.device)
+        torch.autograd.backward(torch.nn.functional.cross_entropy(logits.flatten(0, 2), targets))
+        if n % _BATCH == 0:
             optimiser.step()
+            optimiser.zero_grad()
+    return Recogniser(network, teacher.decoder)

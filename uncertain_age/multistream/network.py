@@ -30,7 +30,8 @@ class StreamNetwork(nn.Module):
 
     def __init__(self, bands: int, units: int, classes: int, options: Options) -> None:
         super().__init__()
-        self.bands, self.dropout, fused = bands, options.dropout, options.fusion_units
+        self.bands, fused = bands, options.fusion_units
+        self.dropout = options.dropout if bands > 1 else options.conventional_dropout
         bins = options.bands * options.bins_per_band
         self.mean, self.spread = nn.Buffer(torch.zeros(bins)), nn.Buffer(torch.ones(bins))
         widths = bins // bands, *[units] * (len(_LAYERS) - 1)

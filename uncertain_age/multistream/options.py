@@ -16,8 +16,9 @@ class Options(KaldiOptions):
     normalise_utterances: bool = True  # else by the training set's means and variances alone
     band_units: int = 80  # in each layer of each band
     fusion_units: int = 256  # then half as many
-    dropout: float = 0.1
-    epochs: int = 20
+    dropout: float = 0.05  # of units; dropping bands does the rest
+    conventional_dropout: float = 0.15
+    epochs: int = 30
     learning_rate: float = 0.003
     seed: int = 0
     snrs: str = "0,10,20"  # dB
@@ -36,10 +37,10 @@ class Options(KaldiOptions):
         sizes = self.bins_per_band, self.band_units, self.fusion_units // 2, self.epochs
         if min(*sizes, self.most_train, self.most_dev, self.most_test, self.learning_rate) <= 0:
             raise ValueError("sizes, counts and the learning rate must be positive")
-        if not 0 <= self.dropout < 1 or min(self.seed, self.adapt_steps) < 0:
-            raise ValueError(
-                "--dropout must be from 0 to below 1; --seed and --adapt-steps not negative"
-            )
+        if not (0 <= self.dropout < 1 and 0 <= self.conventional_dropout < 1):
+            raise ValueError("a dropout must be at least 0 and below 1")
+        if min(self.seed, self.adapt_steps) < 0:
+            raise ValueError("--seed and --adapt-steps cannot be negative")
         if not re.fullmatch(r"(-?\d\d?(\.\d+)?,)+", f"{self.snrs},"):
             raise ValueError("--snrs takes decibels with commas between them, such as -5,0,10")
 

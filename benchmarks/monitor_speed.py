@@ -69,9 +69,8 @@ def curves(random: np.random.Generator) -> None:
     for frames, classes in ((FRAMES, 40), (6000, 40), (FRAMES, 3000)):
         for kind in (np.float32, np.float64):
             p = draw(random, frames, classes).astype(kind)
-            assert np.allclose(
-                *([*f(p).values()] for f in (direct_m_curve, our_m_curve)), rtol=1e-4
-            )
+            slow, quick = ([*f(p).values()] for f in (direct_m_curve, our_m_curve))
+            assert np.allclose(slow, quick, rtol=1e-4)
             direct, ours = 1000 * best_seconds(partial(direct_m_curve, p), partial(our_m_curve, p))
             cells = f"{direct:.2f} | {ours:.2f} | {direct / ours:.1f}"
             print(f"| {frames} | {classes} | {kind.__name__} | {cells} |")

@@ -5,6 +5,8 @@ import json
 import subprocess
 import sys
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -37,55 +39,74 @@ def means(values: dict[str, float], groups: dict[str, str]) -> dict[str, float]:
     members = defaultdict(list)
     for key, value in values.items():
         members[groups[key]].append(value)
-    return {group: float(np.mean(own)) for group, own in members.items()}
+    return {group: float(np.mean(own)) for group, own in sorted(members.items())}
+
+
+def fit(folder: Path, layer: int | None, keep: Callable[[str], bool]) -> Path:
+    """A monitor of the fitting speakers, in the conditions that are kept."""
+    data = folder / "fit"
+    conditions, accuracies = (read_table(data / name, str) for name in ("utt2condition", "utt2acc"))
+    write_table(folder / "utt2acc", {k: a for k, a in accuracies.items() if keep(conditions[k])})
+    monitor(
+        *("fit", "--accuracy", folder / "utt2acc", "--unit", "character", "--frame-shift", 0.02),
+        *("--utt2spk", data / "utt2spk", "--utt2condition", data / "utt2condition"),
+        *(*hidden(data, layer), f"scp:{data}/posteriors.scp", folder / "monitor"),
+    )
+    return folder / "monitor"
+
+
+def hidden(data: Path, layer: int | None) -> list[str]:
+    return [] if layer is None else ["--hidden", f"scp:{data}/hidden{layer}.scp"]
+
+
+def score(fitted: Path, data: Path, layer: int | None, *options: object) -> list[dict[str, Any]]:
+    inputs = *hidden(data, layer), fitted, f"scp:{data}/posteriors.scp"
+    return monitor("score", "--format", "jsonl", *options, *inputs)
+
+
+def alone(rows: list[dict[str, Any]], truths: dict[str, float], conditions: dict[str, str]) -> None:
+    truth, named = (np.array([table[row["id"]] for row in rows]) for table in (truths, conditions))
+    for name in ("entropy", "confidence", "m_measure", "speech_entropy", "thresholded_confidence"):
+        print(f"  {name} alone: {correlation(np.array([row[name] for row in rows], float), truth)}")
+    values = np.array([row["predicted_accuracy"] for row in rows])
+    groups = [named == name for name in set(named)]
+    across = correlation(*(np.array([a[own].mean() for own in groups]) for a in (values, truth)))
+    within = np.nanmean(np.array([correlation(values[own], truth[own]) for own in groups], float))
+    print(f"  across conditions: {across}; across utterances within one: {within:.3f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--layer", type=int, default=3)
+    parser.add_argument("--layer", type=int, help="a hidden layer to use as well, such as 3")
     args = parser.parse_args()
-    fit, test = args.folder / "fit", args.folder / "test"
-    truths, conditions = (
-        read_table(test / "utt2acc", float),
-        read_table(test / "utt2condition", str),
-    )
+    folder, layer, test, more = args.folder, args.layer, args.folder / "test", args.folder / "more"
+    truths = read_table(test / "utt2acc", float) | read_table(more / "utt2acc", float)
+    conditions = read_table(test / "utt2condition", str) | read_table(more / "utt2condition", str)
     sessions = {k: f"{s}_{conditions[k]}" for k, s in read_table(test / "utt2spk", str).items()}
-    write_table(test / "utt2session", sessions)
-    fitted_in, accuracies = (read_table(fit / name, str) for name in ("utt2condition", "utt2acc"))
-    write_table(
-        fit / "utt2acc_clean", {k: a for k, a in accuracies.items() if fitted_in[k] == "clean"}
-    )
+    write_table(folder / "utt2session", sessions)
 
-    def scores(name: str, table: str, hidden: bool, *options: object) -> list[dict[str, Any]]:
-        own = [["--hidden", f"scp:{d}/hidden{args.layer}.scp"] * hidden for d in (fit, test)]
-        if not options:
-            monitor(
-                *("fit", "--accuracy", fit / table, "--unit", "character", "--frame-shift", 0.02),
-                *("--utt2spk", fit / "utt2spk", "--utt2condition", fit / "utt2condition", *own[0]),
-                *(f"scp:{fit}/posteriors.scp", args.folder / name),
-            )
-        inputs = *options, *own[1], args.folder / name, f"scp:{test}/posteriors.scp"
-        return monitor("score", "--format", "jsonl", *inputs)
-
-    print("| Monitor | Cases | Correlation | MAE | Coverage | Median width | Unfamiliar |")
+    print("| Test | Cases | Correlation | MAE | Coverage | Median width | Unfamiliar |")
     print("|---|---|---|---|---|---|---|")
-    report("Posteriors alone", rows := scores("plain", "utt2acc", False), truths)
-    report("only where it gives an interval", [r for r in rows if r["sigma"]], truths)
-    pooled = scores("plain", "utt2acc", False, "--utt2spk", test / "utt2session")
-    report("a speaker's four utterances in one noise", pooled, means(truths, sessions))
-    report(f"With hidden layer {args.layer}", scores("hidden", "utt2acc", True), truths)
-    report("Fitted on clean speech alone", scores("clean", "utt2acc_clean", False), truths)
+    fitted = fit(folder, layer, lambda _: True)
+    report("Three new noises", rows := score(fitted, test, layer), truths)
+    alone(rows, truths, conditions)
+    pooled = score(fitted, test, layer, "--utt2spk", folder / "utt2session")
+    report("A speaker's four utterances", pooled, means({k: truths[k] for k in sessions}, sessions))
+    fitted = fit(folder, layer, lambda condition: condition == "clean")
+    report("Fitted on clean speech alone", score(fitted, test, layer), truths)
+    noise_of = {key: condition.partition("_")[0] for key, condition in conditions.items()}
+    others = []
+    for noise in sorted({noise_of[key] for key in read_table(more / "utt2spk", str)}):
+        fitted = fit(folder, layer, partial(is_other, noise))
+        others += [row for row in score(fitted, more, layer) if noise_of[row["id"]] == noise]
+    report("Five more, each left out of fitting", others, truths)
+    report("All eight", rows + others, truths)
+    alone(rows + others, truths, conditions)
 
-    truth = np.array([truths[row["id"]] for row in rows])
-    for name in ("entropy", "confidence", "m_measure", "speech_entropy", "thresholded_confidence"):
-        print(f"{name} alone: {correlation(np.array([row[name] for row in rows], float), truth)}")
-    predicted = {row["id"]: row["predicted_accuracy"] for row in rows}
-    pairs = (np.array([*means(own, conditions).values()]) for own in (predicted, truths))
-    print(f"across conditions: {correlation(*pairs)}")
-    values, named = np.array([*predicted.values()]), np.array([conditions[k] for k in predicted])
-    within = [correlation(values[named == name], truth[named == name]) for name in set(named)]
-    print(f"across utterances within a condition: {np.nanmean(np.array(within, float)):.3f}")
+
+def is_other(noise: str, condition: str) -> bool:
+    return not condition.startswith(noise)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """Write the posteriors of a recogniser that we did not train, for monitor_wav2vec2.py.
 
 facebook/wav2vec2-base-960h reads speechocean762 in noise. The corpus's training speakers make the
-folder `fit`, and its test speakers the folder `test`, in other noises. Needs transformers.
+folder `fit`, and its test speakers the folder `test`, in other noises. `more` has the test
+speakers' remaining utterances, in the noises of `fit`. Needs transformers.
 """
 
 import argparse
@@ -60,8 +61,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("corpus_dir", "noise_dir", "out_dir"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--sessions", type=int, default=3, help="for each speaker")
-    parser.add_argument("--layers", type=int, nargs="+", default=[9], help="hidden ones to write")
+    parser.add_argument("--layers", type=int, nargs="+", default=[3], help="hidden ones to write")
+    parser.add_argument("--sets", nargs="+", default=["fit", "test", "more"], help="to write")
     args = parser.parse_args()
     tune_process()
     precision = torch.bfloat16 if Device.choose("cpu").bfloat16 else torch.float32
@@ -73,16 +74,21 @@ def main() -> None:
         find_recordings(args.noise_dir, AUDIO_SUFFIXES),
         lambda random, _: load(talkers[random.integers(len(talkers))]),
     )
-    for name, split in (("fit", "train"), ("test", "test")):
-        own = [u for u in corpus if u.slices["split"] == split]
-        plan = list(sessions(own, NOISES[name], args.sessions, clean=name == "fit"))
+    others = [u for u in corpus if u.slices["split"] == "test"]
+    plans = {
+        "fit": list(sessions(talkers, NOISES["fit"], 3, clean=True)),
+        "test": list(sessions(others, NOISES["test"], 3, clean=False)),
+    }
+    used = {u.id for u, _ in plans["test"]}
+    plans["more"] = list(sessions([u for u in others if u.id not in used], NOISES["fit"], 2, False))
+    for name in args.sets:
         folder, tables = args.out_dir / name, defaultdict[str, dict[str, object]](dict)
         with ExitStack() as stack, torch.inference_mode():
             writers = [
                 stack.enter_context(open_writer(f"ark,scp:{folder}/{n}.ark,{folder}/{n}.scp"))
                 for n in ("posteriors", *(f"hidden{layer}" for layer in args.layers))
             ]
-            for u, condition in tqdm(plan, name, mininterval=10):
+            for u, condition in tqdm(plans[name], name, mininterval=10):
                 samples = noises.degrade(load(u), RATE, condition, u.id)
                 scaled = torch.tensor((samples - samples.mean()) / samples.std(), dtype=precision)
                 output = network(scaled[None], output_hidden_states=True)

@@ -248,3 +248,37 @@ def test_transition_ids_are_converted_by_kaldi(command, tmp_path):
         status=1,
     )
     assert "has 12 classes, but 13 are expected" in said.err
+
+
+NNET3 = """input-node name=input dim=12
+component name=softmax type=LogSoftmaxComponent dim=12
+component-node name=softmax component=softmax input=input
+"""
+
+
+@needs_kaldi
+def test_the_manuals_kaldi_commands(tmp_path):
+    """Toy networks whose features are already the logits, and lattices of one path."""
+    model = made.kaldi_model(tmp_path, LABELS)
+    made.write_ark(tmp_path / "feats.ark", HIDDEN)
+    for name, outputs in (
+        ("nnet3", {"output": "softmax"}),
+        ("chain", {"output": "input", "output-xent": "softmax"}),
+    ):
+        nodes = "".join(f"output-node name={n} input={source}\n" for n, source in outputs.items())
+        folder = write_files(tmp_path / name, config=NNET3 + nodes)
+        run("nnet3-init", folder / "config", folder / "raw")
+        run("nnet3-am-init", model, folder / "raw", folder / "final.mdl")
+    words = f"ark:{made.write_lines(tmp_path / 'words', [1] * len(LABELS))}"
+    for job, half in ((1, "head"), (2, "tail")):
+        ids, lattices = f"ark:{half} -12 ids |", f"ark:| gzip >lat.{job}.gz"
+        run("linear-to-nbest", ids, words, "", "", lattices, cwd=tmp_path)
+    (tmp_path / "steps").symlink_to(ROOT / "steps")
+    section = (ROOT / "docs/monitoring.md").read_text().partition("## Kaldi")[2]
+    script = section.partition("```bash")[2].partition("```")[0]
+    run("bash", "-ec", f"ali_dir=. dir=nnet3 chain=chain decode=.\n{script}", cwd=tmp_path)
+    for name in ("nnet3", "chain"):
+        fitted = monitor.load(tmp_path / f"exp/monitor_{name}").summary["accuracy_range"]
+        assert fitted == pytest.approx(np.percentile(TRUTHS, [5, 95]), abs=0.12)
+    scores = rows((tmp_path / "exp/scores/scores.jsonl").read_text())
+    assert [row["predicted_accuracy"] for row in scores] == pytest.approx([1] * 24, abs=1e-3)

@@ -72,6 +72,7 @@ def test_fitted_measures():
     found = reference.compare(Output(p, hidden))
 
     speech = [o.posteriors[o.posteriors.argmax(axis=1) > 0] for o in outputs]
+    spread = hidden.std(axis=0).mean()  # its pauses are short, so every frame counts
     hidden, p = hidden[p.argmax(axis=1) > 0], p[p.argmax(axis=1) > 0]
     assert found["speech_seconds"] == pytest.approx(len(p) / 100)
     assert found["speech_entropy"] == pytest.approx(stats.entropy(p, axis=1).mean(), rel=1e-4)
@@ -103,6 +104,7 @@ def test_fitted_measures():
     inverse = np.linalg.inv(covariance + 0.01 * np.diag(covariance).mean() * np.eye(12)) / 12
     distances = [distance.mahalanobis(row, rows.mean(axis=0), inverse) for row in hidden]
     assert found["hidden"] == pytest.approx(np.mean(distances), rel=1e-4)
+    assert found["hidden_spread"] == pytest.approx(spread / rows.std(axis=0).mean(), rel=1e-4)
     shift = distance.mahalanobis(hidden.mean(axis=0), rows.mean(axis=0), inverse)
     assert found["hidden_shift"] == pytest.approx(shift, rel=1e-3)
 

@@ -207,7 +207,7 @@ class Pooled:
             self._merit += score.merit
             self._seconds += score.measures["speech_seconds"]
         if score.sigma is not None:
-            self._known += (1, score.predicted_accuracy, score.sigma**2, score.sigma)
+            self._known += (1, score.predicted_accuracy or 0, score.sigma**2, score.sigma)
 
     def score(self) -> Score:
         """Utterances without an interval of their own may have any accuracy from 0 to 1."""

@@ -17,7 +17,7 @@ _LEAST_SIGMA = 0.005
 _USUAL_LEVEL = 0.9
 _STRANGE = 0.995, 1.2  # beyond this quantile of the fitted cases' drift, times this margin
 _LOGARITHMIC = {"coactivation", "hidden", "hidden_shift", "change_rate", "speech_m_next"}
-_LOGARITHMIC |= {"pause_doubt", "m_curve_distance"}
+_LOGARITHMIC |= {"pause_doubt", "m_curve_distance", "hidden_spread"}
 _DISTANCES = np.isin([*MEASURES], ["coactivation", "m_curve_distance", "hidden_shift"])
 _SIGNS = np.array(list(MEASURES.values()))
 

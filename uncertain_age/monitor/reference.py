@@ -54,6 +54,7 @@ class Reference:
     same: np.ndarray | None = None  # (delays,), the q of M-delta; needs alignments
     hidden_mean: np.ndarray | None = None
     hidden_whitener: np.ndarray | None = None
+    hidden_spread: float = 1.0  # the units' mean standard deviation
 
     @classmethod
     def learn(
@@ -93,7 +94,7 @@ class Reference:
             *(frame_shift, silent, frequent, (matrix / frames).astype(np.float32), curve),
             threshold,
             None if same is None else same[0] / np.maximum(same[1], 1),
-            *moments.mean_and_whitener(),
+            *moments.summary(),
         )
 
     def compare(self, output: Output) -> dict[str, float | None]:
@@ -136,6 +137,9 @@ class Reference:
             hidden, usual = output.hidden[speech], (self.hidden_mean, self.hidden_whitener)
             found["hidden"] = float(measures.mahalanobis(hidden, *usual).mean())
             found["hidden_shift"] = float(measures.mahalanobis(hidden.mean(axis=0), *usual))
+            found["hidden_spread"] = float(
+                output.hidden[speech | pause].std(axis=0).mean() / self.hidden_spread
+            )
         return found
 
 
@@ -152,6 +156,7 @@ MEASURES = {
     "coactivation": -1,
     "hidden": 0,
     "hidden_shift": -1,
+    "hidden_spread": 0,
     "change_rate": -1,
     "speech_share": 0,
     "pause_doubt": 0,
@@ -199,10 +204,12 @@ class _Moments:
         self._sums += centred.sum(axis=0)
         self._products += centred.T @ centred
 
-    def mean_and_whitener(self) -> tuple[np.ndarray | None, np.ndarray | None]:
+    def summary(self) -> tuple[np.ndarray | None, np.ndarray | None, float]:
+        """Their mean, whitener and spread."""
         if not self._count:
-            return None, None
+            return None, None, 1.0
         offset = self._sums / self._count
         covariance = self._products / self._count - np.outer(offset, offset)
         whitener = measures.whitening(covariance, _SHRINKAGE)
-        return (self._origin + offset).astype(np.float32), whitener.astype(np.float32)
+        spread = max(float(np.sqrt(np.diag(covariance).clip(0)).mean()), 1e-12)
+        return (self._origin + offset).astype(np.float32), whitener.astype(np.float32), spread

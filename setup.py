@@ -22,7 +22,8 @@ class BuildWithRecipe(build_py):
 setup(
     cmdclass={"build_py": BuildWithRecipe},
     packages=find_packages(include=["uncertain_age*"]),
-    package_data={"uncertain_age": ["py.typed", "report/page.html"]},
+    package_data={"uncertain_age": ["py.typed", "report/*.html", "bundled/*/*"]},
+    extras_require={"encoder": ["transformers>=5,<6"]},
     # The ranges that the code is written for; requirements.txt pins the versions that are tested.
     install_requires=[
         "av>=14",

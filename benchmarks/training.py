@@ -10,20 +10,21 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
 from torch import nn
 
-from uncertain_age.age.network import AgeLstm
+from uncertain_age.age.paper.network import AgeLstm
+from uncertain_age.age.paper.task import AgeTask, Batch, Scale
 from uncertain_age.age.speech import LabelledSpeech, read_voiced
-from uncertain_age.age.system import System
-from uncertain_age.age.task import AgeTask, Batch, Scale
+from uncertain_age.age.system import PaperSystem, load_system
 from uncertain_age.kaldi.datadir import read_data_dir
 from uncertain_age.training.device import Device, tune_process
 from uncertain_age.training.loop import Schedule, fit
 
-PAPER = System.load("paper", Path(__file__).resolve().parent.parent / "conf")
+PAPER = cast(PaperSystem, load_system("paper", Path(__file__).resolve().parent.parent / "conf"))
 
 
 @dataclass(frozen=True)

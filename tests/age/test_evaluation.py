@@ -1,7 +1,8 @@
 import pytest
 
 from uncertain_age.age.evaluation import Case, evaluate
-from uncertain_age.age.variants import Calibration, estimate_all
+from uncertain_age.age.forecast import Forecast
+from uncertain_age.age.paper.rows import Calibration, estimate_all
 from uncertain_age.kaldi.datadir import Utterance
 from uncertain_age.kaldi.labels import Age
 from uncertain_age.report.page import render
@@ -13,7 +14,8 @@ FITTED = Calibration(3, 4, 0.5, 0.25, 2, [(20, 1), (40, 3)], 5, 1, 1)
 def case(key, corpus, low, high, estimate, sigma):
     pool = Pool(estimate, sigma**2 / 4, sigma**2 / 4)  # FITTED doubles σ again
     utterance = Utterance(key, key[0], age=Age(low, high), slices={"corpus": corpus})
-    return Case(utterance, 1.0, estimate_all(pool, pool, pool, estimate, FITTED), FITTED.tau)
+    estimates = estimate_all(pool, pool, pool, estimate, FITTED)
+    return Case(utterance, 1.0, estimates, Forecast(estimate, sigma, True), None, FITTED.tau)
 
 
 CASES = [
@@ -55,6 +57,13 @@ def test_the_protocol_worked_by_hand():
 
 
 def test_a_single_case_still_gives_a_page():
-    context = {"system": "s", "folds": 1, "epochs": 1, "trained_on": [], "statuses": {}}
+    context = {
+        "system": "s",
+        "kind": "paper",
+        "folds": 1,
+        "epochs": 1,
+        "trained_on": [],
+        "statuses": {},
+    }
     metrics = context | {"unlabelled": 0, "fitted": vars(FITTED)} | evaluate(CASES[:1], 0.9, [])
     assert "<b>2.00</b>" in render(metrics)

@@ -6,17 +6,17 @@ import pytest
 import torch
 from support import ROOT
 
-from uncertain_age.age.inference import read_all_ways
-from uncertain_age.age.network import AgeLstm, ByteDropout
+from uncertain_age.age.paper.inference import read_all_ways
+from uncertain_age.age.paper.network import AgeLstm, ByteDropout
+from uncertain_age.age.paper.task import AgeTask, Batch, Scale
 from uncertain_age.age.speech import LabelledSpeech, read_voiced
-from uncertain_age.age.system import NetworkOptions, System
-from uncertain_age.age.task import AgeTask, Batch, Scale
+from uncertain_age.age.system import NetworkOptions, load_system
 from uncertain_age.kaldi.archives import Location, open_archive
 from uncertain_age.kaldi.datadir import Utterance
 from uncertain_age.kaldi.labels import Age
 from uncertain_age.training.device import Device
 
-PAPER = System.load("paper", ROOT / "conf")
+PAPER = load_system("paper", ROOT / "conf")
 SCALE = Scale(40, 10)
 
 

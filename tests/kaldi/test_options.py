@@ -1,7 +1,7 @@
 import pytest
 from support import ROOT
 
-from uncertain_age.age.system import System
+from uncertain_age.age.system import load_system
 from uncertain_age.errors import InputError
 from uncertain_age.features.options import FeatureOptions, MfccOptions, PitchOptions
 
@@ -34,7 +34,7 @@ def test_what_we_do_not_implement_is_an_error(tmp_path, kind, line, message):
 
 
 def test_the_shipped_files_are_the_defaults_and_the_papers():
-    features = System.load("paper", ROOT / "conf").features
+    features = load_system("paper", ROOT / "conf").features
     assert features == FeatureOptions() == FeatureOptions.from_dict(features.to_dict())
     assert features.dimension == 63
 
@@ -59,4 +59,4 @@ def test_mistakes_in_a_system(tmp_path, old, new, message):
         (tmp_path / conf.name).write_text(conf.read_text())
     (tmp_path / "s.yaml").write_text(text)
     with pytest.raises(InputError, match=f"s.yaml: .*{message}"):
-        System.load("s", tmp_path)
+        load_system("s", tmp_path)

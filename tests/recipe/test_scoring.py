@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support import ROOT, cli, run, write_audio
 
-from uncertain_age.age.model import AgeModel
+from uncertain_age.age.paper.model import AgeModel
 from uncertain_age.features.extractor import Extractor
 from uncertain_age.features.options import CmvnOptions, FeatureOptions
 from uncertain_age.kaldi.archives import Location, read_array
@@ -17,6 +17,7 @@ from uncertain_age.kaldi.sources import Source
 
 FIELDS = (
     "id path channel status age sigma lower upper level speech_seconds unfamiliar model message"
+    " speaker p_under_18 p_over_65"
 )
 
 

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from uncertain_age.age.forecast import Forecast
 from uncertain_age.age.speech import weights_of
-from uncertain_age.age.variants import CONTROL, REPORTED, VARIANTS
+from uncertain_age.age.variants import CONSTANT, CONTROL, REPORTED
 from uncertain_age.corpora.clips import APPROXIMATE
 from uncertain_age.kaldi.datadir import Utterance
+from uncertain_age.uncertainty.conformal import Scores, speakers_needed
 from uncertain_age.uncertainty.metrics import (
     bootstrap,
     half_width,
@@ -32,6 +34,8 @@ _KEPT_SHARES = np.linspace(0.05, 1, 20)
 _LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _MOST_SLICE_VALUES = 60  # a column with more is a comment or an id, not a grouping
 _MOST_POINTS = 3000
+_RANGES = {"under 18": (0, 18), "65 or over": (65, np.inf)}
+_CHANCES = {"under 2%": 0.02, "2–10%": 0.1, "10–50%": 0.5, "50–90%": 0.9, "90% and over": np.inf}
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class Case:
     utterance: Utterance
     speech_seconds: float | None
     estimates: Mapping[str, Sequence[float]]  # variant -> age and σ
+    forecast: Forecast  # of the reported variant
+    scores: Scores | None  # behind its intervals
     tau: float  # its model's threshold
     weight: float = 1.0  # within the whole test set; it keeps this in every slice
 
@@ -65,6 +71,7 @@ def evaluate(cases: Sequence[Case], level: float, seen_speakers: Sequence[str]) 
         **_paper_results(cases, level),
         "by_corpus": {name: _paper_results(own, level) for name, own in corpora.items()},
         "calibration": _calibration(cases),
+        "chances": {name: _chances(cases, *years) for name, years in _RANGES.items()},
         "slices": {
             name: {value: _summary(own, level) for value, own in groups.items()}
             for name, groups in _slices(cases).items()
@@ -99,15 +106,27 @@ def _with_limits(cases: Sequence[Case], columns: Mapping[str, np.ndarray]) -> di
     }
 
 
+def _intervals(cases: Sequence[Case], level: float, variant: str) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each holds the truth, and its width."""
+    if variant == REPORTED:
+        lower, upper = np.array([c.forecast.interval(level, c.scores) for c in cases]).T
+        truths = np.array([case.truth for case in cases])
+        return (lower <= truths) & (truths <= upper), upper - lower
+    errors, sigmas = _errors(cases, variant)
+    return np.abs(errors) <= half_width(level) * sigmas, 2 * half_width(level) * sigmas
+
+
 def _measures(
     cases: Sequence[Case], level: float, variant: str = REPORTED
 ) -> dict[str, np.ndarray]:
     errors, sigmas = _errors(cases, variant)
+    covered, widths = _intervals(cases, level, variant)
     return {
         "mae": np.abs(errors),
         "bias": errors,
         "log_likelihood": log_likelihood(errors, sigmas),
-        "coverage": np.abs(errors) <= half_width(level) * sigmas,
+        "coverage": covered,
+        "width": widths,
         "sigma": sigmas,
     }
 
@@ -118,11 +137,13 @@ def _summary(cases: Sequence[Case], level: float) -> dict[str, Any]:
 
 
 def _paper_results(cases: Sequence[Case], level: float) -> dict[str, Any]:
-    table = {name: _with_limits(cases, _measures(cases, level, name)) for name in VARIANTS}
+    table = {
+        name: _with_limits(cases, _measures(cases, level, name)) for name in cases[0].estimates
+    }
     # Paired, so much tighter than the two rows' own limits suggest.
     gains = {
         name: log_likelihood(*_errors(cases)) - log_likelihood(*_errors(cases, name))
-        for name in ("homo_val", CONTROL)
+        for name in (CONSTANT, CONTROL)
     }
     return {
         "table": table,
@@ -161,11 +182,33 @@ def _carried(cases: Sequence[Case]) -> dict[str, float | None]:
 
 
 def _calibration(cases: Sequence[Case]) -> dict[str, list[float]]:
-    weights, curves = _weights(cases), {"level": list(_LEVELS)}
-    for name in (REPORTED, "frame_rho_1", "homo_val"):
-        errors, sigmas = _errors(cases, name)
-        curves[name] = [float(weights @ (abs(errors) <= half_width(p) * sigmas)) for p in _LEVELS]
-    return curves
+    speakers = min(case.scores.speakers if case.scores else np.inf for case in cases)
+    levels, weights = [p for p in _LEVELS if speakers_needed(p) <= speakers], _weights(cases)
+    return {"level": levels} | {
+        name: [float(weights @ _intervals(cases, level, name)[0]) for level in levels]
+        for name in (REPORTED, "frame_rho_1", CONSTANT)
+        if name in cases[0].estimates
+    }
+
+
+def _chances(cases: Sequence[Case], at_least: float, below: float) -> dict[str, dict[str, float]]:
+    """How often a speaker was in this range, by the probability that was given for it."""
+    said, clear = {}, []
+    for case in cases:
+        age = case.utterance.age
+        if age and not any(age.low < limit <= age.high for limit in (at_least, below)):
+            said[case.utterance.id] = case.forecast.probability(at_least, below)
+            clear.append(case)
+    groups = _grouped(clear, lambda case: _band(_CHANCES, said[case.utterance.id]))
+    return {
+        name: {
+            "speakers": len({case.utterance.speaker for case in own}),
+            "said": float(_weights(own) @ [said[case.utterance.id] for case in own]),
+            "found": float(_weights(own) @ [at_least <= case.truth < below for case in own]),
+        }
+        for name in _CHANCES
+        if (own := groups.get(name))
+    }
 
 
 def _band(bands: Mapping[str, float], value: float | None) -> str:

@@ -4,31 +4,60 @@ It needs no torch, so that a finished run is recognised at once.
 """
 
 import functools
-from dataclasses import asdict, dataclass
+import logging
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import safetensors.numpy
 
-from uncertain_age.age.system import System
-from uncertain_age.corpora.folds import deal_folds
+from uncertain_age.age.forecast import training_prior
+from uncertain_age.age.speech import weights_of
+from uncertain_age.age.stored import StoredModel
 from uncertain_age.errors import InputError
-from uncertain_age.features.store import recorded_options
 from uncertain_age.kaldi.archives import count_rows
 from uncertain_age.kaldi.datadir import Utterance, read_data_dir
 from uncertain_age.storage.bundle import DESCRIPTION, WEIGHTS, save_bundle
-from uncertain_age.storage.files import read_json
+from uncertain_age.storage.files import locked, read_json, write_bytes, write_json
 from uncertain_age.storage.stamps import Stamp, digest, file_state
 
-NETWORKS = ("hetero", "homo")
-_FEWEST_VALIDATION_SPEAKERS = 5
+if TYPE_CHECKING:
+    from uncertain_age.training.device import Device
+
+log = logging.getLogger(__name__)
+
+Weights = dict[str, np.ndarray]
+Notes = dict[str, Any]
+FEWEST_SPEAKERS = 10
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(ABC):
     data_dir: Path
     model_dir: Path
-    system: System
-    precision: str = "auto"
+    precision: str
+    init: StoredModel | None  # the model to fine-tune
+
+    @property
+    @abstractmethod
+    def networks(self) -> list[str]:
+        """Each is trained by a job of its own."""
+
+    @abstractmethod
+    def options(self) -> object:
+        """Everything but the data that decides the model."""
+
+    @abstractmethod
+    def check_features(self) -> None: ...
+
+    @abstractmethod
+    def train_network(self, name: str, device: "Device") -> tuple[Weights, Notes]: ...
+
+    @abstractmethod
+    def describe(self, notes: dict[str, Notes], weights: Weights) -> Notes:
+        """The model's description from its networks' notes. It may add to the weights."""
 
     @functools.cached_property
     def utterances(self) -> list[Utterance]:
@@ -41,27 +70,32 @@ class Run:
                 "age in utt2age or spk2age. Kaldi's subset, copy and split scripts leave those "
                 "files out: copy them in from the original directory (surplus lines do no harm)"
             )
-        if _uses_vad(utterances):
+        if uses_vad(utterances):
             for u in utterances:
                 if u.feats and not u.vad:
                     raise InputError(f"{self.data_dir / 'vad.scp'}: lacks {u.id}")
         return utterances
 
-    def split(self) -> tuple[list[Utterance], list[Utterance]]:
-        """Training and validation utterances, of different speakers."""
-        options, speakers = self.system.training, len({u.speaker for u in self.utterances})
-        if speakers < 2 * _FEWEST_VALIDATION_SPEAKERS:
+    def check(self) -> None:
+        """Fail now, rather than in every job or after them."""
+        speakers = {u.speaker for u in self.utterances}
+        if len(speakers) < FEWEST_SPEAKERS:
             raise InputError(
-                f"{self.data_dir}: has {speakers} speakers, but training needs at least "
-                f"{2 * _FEWEST_VALIDATION_SPEAKERS}, because σ is fitted on unseen ones"
+                f"{self.data_dir}: has {len(speakers)} speakers, but training needs at least "
+                f"{FEWEST_SPEAKERS}, because σ is fitted on unseen ones"
             )
-        parts = min(round(1 / options.validation_share), speakers // _FEWEST_VALIDATION_SPEAKERS)
-        return deal_folds(self.utterances, parts, options.seed)[0]
+        self.check_features()
+        if self.init and (known := sorted(speakers & self.init.speakers)):
+            raise InputError(
+                f"{self.data_dir}: {self.init.folder} has heard {len(known)} of these speakers, "
+                f"such as {known[0]}, so σ would come out too small. Leave them out, or rename "
+                "them if they are other people"
+            )
 
     @functools.cached_property
     def identity(self) -> str:
         inputs = [(u.id, u.speaker, u.age, u.corpus, u.feats, u.vad) for u in self.utterances]
-        options = asdict(self.system.network), asdict(self.system.training), self.precision
+        options = self.options(), self.precision, self.init and self.init.checksum
         return digest(inputs, archive_states(self.utterances), options)
 
     def file(self, network: str, ending: str) -> Path:
@@ -77,42 +111,51 @@ class Run:
     def is_done(self, network: str) -> bool:
         return self.stamp.is_current() or self.network_stamp(network).is_current()
 
+    def train(self, name: str, device: "Device") -> None:
+        """Train one network, from its checkpoint if there is one."""
+        # A job that outlived its killed launcher may still be at work here.
+        with locked(self.model_dir / "work", f"{name}.lock"):
+            if self.is_done(name):
+                return
+            weights, notes = self.train_network(name, device)
+            self.network_stamp(name).clear()
+            write_bytes(self.file(name, "safetensors"), safetensors.numpy.save(weights))
+            write_json(self.file(name, "json"), notes)
+            self.network_stamp(name).write(self.file(name, e) for e in ("safetensors", "json"))
+            self.file(name, "checkpoint").unlink()
+
     def assemble(self) -> None:
-        """Write the model folder from its two finished networks."""
-        notes = {name: read_json(self.file(name, "json")) for name in NETWORKS}
+        """Write the model folder from its finished networks."""
+        notes = {name: read_json(self.file(name, "json")) for name in self.networks}
         weights = {
             f"{name}.{key}": array
-            for name in NETWORKS
+            for name in self.networks
             for key, array in safetensors.numpy.load_file(self.file(name, "safetensors")).items()
         }
-        features = recorded_options(self.utterances)
-        train, valid = self.split()
-        ages = [u.age for u in self.utterances if u.age]
-        description = {
-            "name": self.system.name,
-            "features": features.to_dict() if features else None,
-            "feature_dimension": notes["hetero"]["feature_dimension"],
-            "uses_vad": _uses_vad(self.utterances),
-            "network": asdict(self.system.network),
-            "training": asdict(self.system.training),
-            "age_scale": notes["hetero"]["age_scale"],
-            "calibration": notes["hetero"]["calibration"] | notes["homo"]["calibration"],
-            "history": {name: notes[name]["history"] for name in NETWORKS},
-            "data": {
-                "utterances": len(self.utterances),
-                "corpora": sorted({u.corpus for u in self.utterances} - {""}),
-                "youngest": min(age.low for age in ages),
-                "oldest": max(age.high for age in ages),
-                "training_speakers": sorted({u.speaker for u in train}),
-                "validation_speakers": sorted({u.speaker for u in valid}),
-            },
-        }
+        description = self.describe(notes, weights)
         self.stamp.clear()
         save_bundle(self.model_dir, description, weights)
         self.stamp.write([self.model_dir / DESCRIPTION, self.model_dir / WEIGHTS])
 
+    def data_summary(self, validation_speakers: set[str]) -> Notes:
+        ages = [u.age for u in self.utterances if u.age]
+        speakers = {u.speaker for u in self.utterances} | (
+            self.init.speakers if self.init else set()
+        )
+        midpoints = np.array([age.midpoint for age in ages])
+        return {
+            "utterances": len(self.utterances),
+            "corpora": sorted({u.corpus for u in self.utterances} - {""}),
+            "started_from": self.init and self.init.name,
+            "youngest": min(age.low for age in ages),
+            "oldest": max(age.high for age in ages),
+            "age_prior": training_prior(midpoints, weights_of(self.utterances)),
+            "training_speakers": sorted(speakers - validation_speakers),
+            "validation_speakers": sorted(validation_speakers),
+        }
 
-def _uses_vad(utterances: list[Utterance]) -> bool:
+
+def uses_vad(utterances: list[Utterance]) -> bool:
     first = next(u.feats for u in utterances if u.feats)
     return any(u.vad for u in utterances) and count_rows(first) is not None
 

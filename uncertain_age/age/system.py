@@ -49,39 +49,90 @@ class TrainingOptions:
 
 
 @dataclass(frozen=True)
-class System:
+class EncoderOptions:
+    name: str  # on the Hugging Face hub, or a folder
+    layers: int
+
+    def __post_init__(self) -> None:
+        if self.layers < 1:
+            raise ValueError("layers must be positive")
+
+
+@dataclass(frozen=True)
+class EnsembleOptions:
+    folds: int  # of the speakers
+    members_a_fold: int  # that leave it out; deep and shallow in turn
+    units: int
+    embedding: int
+    epochs: int
+    learning_rate: float
+    weight_decay: float
+    degradation: float  # scales the chance of each harm to a training crop
+    speaker_loss: float  # the weight of telling the speakers apart
+    seed: int
+
+    def __post_init__(self) -> None:
+        sizes = self.members_a_fold, self.units, self.embedding, self.epochs, self.learning_rate
+        if self.folds < 2 or min(sizes) <= 0:
+            raise ValueError("folds must be at least 2; sizes, epochs and learning_rate positive")
+        if min(self.weight_decay, self.degradation, self.speaker_loss, self.seed) < 0:
+            raise ValueError("no option of the ensemble may be negative")
+
+
+@dataclass(frozen=True)
+class EnsembleSystem:
+    name: str
+    encoder: EncoderOptions | None  # None for compact
+    training: EnsembleOptions
+
+    @property
+    def kind(self) -> str:
+        return "encoder" if self.encoder else "compact"
+
+
+@dataclass(frozen=True)
+class PaperSystem:
     name: str
     features: FeatureOptions
     network: NetworkOptions
     training: TrainingOptions
+    kind = "paper"
 
-    @classmethod
-    def load(cls, name: str, *conf_dirs: Path) -> "System":
-        """`name` is a YAML file, or the stem of one in `conf_dirs`, of which the last wins."""
-        if name.endswith((".yaml", ".yml")):
-            folders, file_name = [Path(name).parent], Path(name).name
-        else:
-            folders, file_name = list(conf_dirs[::-1]) or [Path("conf")], f"{name}.yaml"
 
-        def find(file: str) -> Path:
-            return next((f / file for f in folders if (f / file).is_file()), folders[-1] / file)
+def load_system(name: str, *conf_dirs: Path) -> PaperSystem | EnsembleSystem:
+    """`name` is a YAML file, or the stem of one in `conf_dirs`, of which the last wins."""
+    if name.endswith((".yaml", ".yml")):
+        folders, file_name = [Path(name).parent], Path(name).name
+    else:
+        folders, file_name = list(conf_dirs[::-1]) or [Path("conf")], f"{name}.yaml"
 
-        if not (path := find(file_name)).is_file():
-            known = ", ".join(sorted(p.stem for f in folders for p in f.glob("*.yaml"))) or "none"
-            raise UsageError(f"no system '{name}'; the systems in {folders[-1]} are: {known}")
-        try:
-            document = yaml.safe_load(read_text(path))
-            _check_keys(document, ("features", "network", "training"), "the file")
-            _check_keys(document["features"], PART_NAMES, "features")
-            files = {part: find(str(file)) for part, file in document["features"].items()}
-            return cls(
-                path.stem,
-                _features(files, path.parent),
-                _section(NetworkOptions, document, "network"),
-                _section(TrainingOptions, document, "training"),
+    def find(file: str) -> Path:
+        return next((f / file for f in folders if (f / file).is_file()), folders[-1] / file)
+
+    if not (path := find(file_name)).is_file():
+        known = ", ".join(sorted(p.stem for f in folders for p in f.glob("*.yaml"))) or "none"
+        raise UsageError(f"no system '{name}'; the systems in {folders[-1]} are: {known}")
+    try:
+        document = yaml.safe_load(read_text(path))
+        if isinstance(document, Mapping) and "ensemble" in document:
+            _check_keys({"encoder": None, **document}, ("encoder", "ensemble"), "the file")
+            encoder = (
+                _section(EncoderOptions, document, "encoder") if "encoder" in document else None
             )
-        except (yaml.YAMLError, ValueError) as error:
-            raise InputError(f"{path}: {' '.join(str(error).split())}") from None
+            return EnsembleSystem(
+                path.stem, encoder, _section(EnsembleOptions, document, "ensemble")
+            )
+        _check_keys(document, ("features", "network", "training"), "the file")
+        _check_keys(document["features"], PART_NAMES, "features")
+        files = {part: find(str(file)) for part, file in document["features"].items()}
+        return PaperSystem(
+            path.stem,
+            _features(files, path.parent),
+            _section(NetworkOptions, document, "network"),
+            _section(TrainingOptions, document, "training"),
+        )
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{path}: {' '.join(str(error).split())}") from None
 
 
 def _features(files: Mapping[str, Path], own_folder: Path) -> FeatureOptions:

@@ -1,15 +1,18 @@
-"""The rows of the paper's Table 1, and our additions to it."""
+"""The rows of a report's table: the paper's Table 1, and controls for any system's σ."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from uncertain_age.uncertainty.aggregate import Pool
+from uncertain_age.uncertainty.calibration import fit_sigma_by_mean
+from uncertain_age.uncertainty.metrics import kept_means, weighted_quantile
 
 Estimates = dict[str, tuple[float, float]]  # variant -> age and σ, in years
 
 REPORTED = "scaled"  # the variant in predictions.jsonl
-CONTROL = "by_age"
+CONSTANT, CONTROL = "homo_val", "by_age"
 CARRIED_SHARE = 0.3  # τ keeps this share of the validation speakers, as in the paper's figure 2
 
 
@@ -22,7 +25,7 @@ class Variant:
 
 VARIANTS = {
     "homo_train": Variant("Homo(Train)", -3.70, -3.84),
-    "homo_val": Variant("Homo(Val)", -3.72, -4.80),
+    CONSTANT: Variant("Homo(Val)", -3.72, -4.80),
     "last_frame": Variant("Hetero last-frame", -4.49),
     "frame_rho_1": Variant("Hetero frame-avg (ρ = 1)", -3.45, -3.75),
     "chunk_rho_1": Variant("Hetero chunk-avg (ρ = 1)", -3.47),
@@ -37,35 +40,29 @@ VARIANTS = {
 }
 
 
-@dataclass(frozen=True)
-class Calibration:
-    """Fitted on validation speakers, except for `homo_train_sigma`."""
-
-    homo_train_sigma: float
-    homo_val_sigma: float
-    frame_rho: float
-    chunk_rho: float
-    sigma_scale: float
-    sigma_by_age: list[tuple[float, float]]
-    tau: float
-    mae_at_tau: float
-    validation_mae: float
+_ENSEMBLE_VARIANTS = {
+    CONSTANT: Variant("One σ for all"),
+    CONTROL: Variant("σ from predicted age alone"),
+    REPORTED: Variant("The model's own σ and interval"),
+}
 
 
-def estimate_all(
-    last: Pool, frames: Pool, chunks: Pool, baseline: float, fitted: Calibration
-) -> Estimates:
-    estimates = {
-        "homo_train": (baseline, fitted.homo_train_sigma),
-        "homo_val": (baseline, fitted.homo_val_sigma),
-        "last_frame": (last.mean, last.sigma(1)),
-        REPORTED: (frames.mean, frames.sigma(1) * fitted.sigma_scale),
-        CONTROL: (frames.mean, float(np.interp(frames.mean, *np.array(fitted.sigma_by_age).T))),
+def variants_of(kind: str) -> dict[str, Variant]:
+    return VARIANTS if kind == "paper" else _ENSEMBLE_VARIANTS
+
+
+def fit_controls(
+    errors: np.ndarray, means: np.ndarray, sigmas: np.ndarray, weights: np.ndarray
+) -> dict[str, Any]:
+    """From held-out speakers: the σ that knows only the estimate, and τ."""
+    tau = weighted_quantile(sigmas, weights, np.array([CARRIED_SHARE]))
+    return {
+        "sigma_by_age": fit_sigma_by_mean(errors, means, weights),
+        "tau": float(tau[0]),
+        "mae_at_tau": float(kept_means(np.abs(errors), sigmas, weights, tau)[0][0]),
+        "validation_mae": float(weights @ np.abs(errors)),
     }
-    for name, pool, own in (
-        ("frame", frames, fitted.frame_rho),
-        ("chunk", chunks, fitted.chunk_rho),
-    ):
-        for label, rho in (("1", 1), ("0.75", 0.75), ("0", 0), ("fitted", own)):
-            estimates[f"{name}_rho_{label}"] = pool.mean, pool.sigma(rho)
-    return estimates
+
+
+def sigma_by_age(age: float, knots: Sequence[Sequence[float]]) -> float:
+    return float(np.interp(age, *np.array(knots).T))

@@ -7,7 +7,8 @@ from uncertain_age.audio.decode import Audio
 from uncertain_age.errors import InputError
 
 _DEAD_POWER = 1e-3  # a channel 30 dB below the loudest carries no speaker
-_SAME_ENVELOPE = 0.5  # two microphones on one voice rise and fall together; two talkers do not
+# Two microphones on one voice rise and fall together. Two people who say the same come close.
+_SAME_ENVELOPE = 0.95
 
 
 def one_channel(audio: Audio, channel: int | None, name: str) -> np.ndarray:
@@ -27,7 +28,7 @@ def live_channel(audio: Audio, name: str) -> int:
         return 0
     power = audio.samples.var(axis=1)
     live = np.flatnonzero(power >= _DEAD_POWER * power.max())
-    if not _same_source(audio.samples[live], audio.rate):
+    if len(distinct_channels(envelopes(audio)[live])) > 1:
         raise InputError(
             f"{name}: its channels hold different sounds, so say whose age is meant: add a "
             "`channel` column to the table, or select the channel in wav.scp"
@@ -35,18 +36,37 @@ def live_channel(audio: Audio, name: str) -> int:
     return int(live[0])
 
 
-def _same_source(channels: np.ndarray, rate: int) -> bool:
-    block = rate // 20
-    blocks = channels.shape[1] // block
-    if blocks < 2 or (channels == channels[0]).all():
-        return True
-    envelopes = channels[:, : blocks * block].reshape(len(channels), blocks, block).std(axis=2)
+def envelopes(audio: Audio) -> np.ndarray:
+    """Each channel's level, 50 times a second."""
+    size = max(audio.rate // 50, 1)
+    count = audio.samples.shape[1] // size
+    frames = audio.samples[:, : count * size].reshape(len(audio.samples), count, size)
+    return np.asarray(frames.std(axis=2))
+
+
+def distinct_channels(levels: np.ndarray) -> list[int]:
+    """From `envelopes`, the loudest channel of each sound."""
+    if levels.shape[1] < 2:
+        return [0]
     with np.errstate(invalid="ignore", divide="ignore"):
-        return not (np.corrcoef(envelopes) < _SAME_ENVELOPE).any()
+        alike = np.atleast_2d(np.corrcoef(levels)) >= _SAME_ENVELOPE
+    kept: list[int] = []
+    for channel in np.argsort(-levels.sum(axis=1), kind="stable").tolist():
+        if not any(alike[channel, k] or (levels[channel] == levels[k]).all() for k in kept):
+            kept.append(channel)
+    return sorted(kept)
 
 
 def resample(samples: np.ndarray, rate: float, new_rate: float) -> np.ndarray:
     return samples if rate == new_rate else soxr.resample(samples, rate, new_rate)
+
+
+def telephone(samples: np.ndarray, rate: float) -> np.ndarray:
+    """At 8 kHz, through 8-bit mu-law companding, with a peak of half of full scale."""
+    narrow = resample(samples, rate, 8000)
+    narrow = narrow / (2 * np.abs(narrow).max() + 1e-20)
+    steps = np.rint(127 * np.log1p(255 * np.abs(narrow)) / np.log(256))
+    return np.asarray(np.sign(narrow) * (256 ** (steps / 127) - 1) / 255, np.float32)
 
 
 def add_noise(speech: np.ndarray, noise: np.ndarray, snr_db: float) -> np.ndarray:

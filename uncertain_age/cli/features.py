@@ -2,11 +2,16 @@
 
 import argparse
 import logging
+import os
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from uncertain_age.cli.jobs import run_jobs
 from uncertain_age.errors import InputError, UsageError
 from uncertain_age.features.options import PART_NAMES, FeatureOptions
+from uncertain_age.features.store import FeatureStore, FrontEnd
 from uncertain_age.kaldi.archives import open_writer
 from uncertain_age.kaldi.datadir import Utterance, read_data_dir
 from uncertain_age.kaldi.sources import Segment, Source
@@ -14,6 +19,9 @@ from uncertain_age.kaldi.streams import parse_specifier, read_input
 from uncertain_age.kaldi.tables import parse_table, read_table
 from uncertain_age.memory import keep_freed_memory
 from uncertain_age.storage.files import decode_text, locked
+
+if TYPE_CHECKING:
+    from uncertain_age.age.system import EnsembleSystem, PaperSystem
 
 log = logging.getLogger(__name__)
 
@@ -53,16 +61,41 @@ def _listed_utterances(args: argparse.Namespace) -> list[Utterance]:
     return [Utterance(key, key, sources.get(s.recording), s) for key, s in segments.items()]
 
 
-def make(args: argparse.Namespace) -> int:
-    from uncertain_age.age.system import System
-    from uncertain_age.features.store import FeatureStore
+def _front_end(
+    system: "PaperSystem | EnsembleSystem", args: argparse.Namespace
+) -> tuple[Mapping[str, Any], Callable[[], FrontEnd]]:
+    """What decides the features, and how a job starts making them."""
+    from uncertain_age.age.system import EnsembleSystem
 
-    options = System.load(args.system, *args.conf_dir or ()).features
-    store = FeatureStore(args.data_dir, read_data_dir(args.data_dir), options)
+    if args.encoder and not getattr(system, "encoder", None):
+        raise UsageError("--encoder needs --system encoder")
+    if isinstance(system, EnsembleSystem):
+        from uncertain_age.age.ensemble.features import SpeechFeatures, feature_record
+
+        if encoder := system.encoder:
+            name = args.encoder or encoder.name
+            encoder = replace(encoder, name=os.path.abspath(name) if os.path.isdir(name) else name)
+        return feature_record(encoder), lambda: SpeechFeatures(encoder, args.device)
+
+    def start() -> FrontEnd:
+        from uncertain_age.features.extractor import Extractor
+
+        (extractor := Extractor(system.features)).compile()
+        return extractor
+
+    return system.features.to_dict(), start
+
+
+def make(args: argparse.Namespace) -> int:
+    from uncertain_age.age.system import load_system
+
+    system = load_system(args.system, *args.conf_dir or ())
+    record, front_end = _front_end(system, args)
+    store = FeatureStore(args.data_dir, read_data_dir(args.data_dir), record)
     if args.job:
         keep_freed_memory()
         shard = store.shards(args.nj)[args.job - 1]
-        errors = {} if shard.is_done(args.skip_bad) else shard.compute()
+        errors = {} if shard.is_done(args.skip_bad) else shard.compute(front_end())
         for key, message in errors.items():
             log.log(logging.WARNING if args.skip_bad else logging.ERROR, "%s: %s", key, message)
         return 1 if errors and not args.skip_bad else 0

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from uncertain_age.audio.decode import AUDIO_SUFFIXES
 from uncertain_age.errors import InputError
 from uncertain_age.kaldi.datadir import Utterance
 from uncertain_age.kaldi.ids import as_key, id_separator
@@ -17,10 +18,8 @@ from uncertain_age.kaldi.sources import Source
 
 log = logging.getLogger(__name__)
 
-AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".webm", ".sph")
-APPROXIMATE = {
-    "precision": "approximate age"
-}  # the slice of clips whose year of recording is not certain
+# The slice of clips whose year of recording is not certain.
+APPROXIMATE = {"precision": "approximate age"}
 
 
 @dataclass(frozen=True)

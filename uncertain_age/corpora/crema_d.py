@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from uncertain_age.corpora.clips import AUDIO_SUFFIXES, Clip, Dropped
+from uncertain_age.audio.decode import AUDIO_SUFFIXES
+from uncertain_age.corpora.clips import Clip, Dropped
 from uncertain_age.corpora.delimited import read_rows
 from uncertain_age.errors import InputError
 from uncertain_age.kaldi.labels import Age, parse_sex

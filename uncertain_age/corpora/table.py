@@ -30,15 +30,27 @@ def read(table: Path) -> Iterator[Clip]:
 
 
 def _clip(row: Mapping[str, str], folder: Path, where: str) -> Clip:
-    if not row["path"] or row["speaker"] in ("", "-", "?"):
-        raise ValueError("no speaker" if row["path"] else "no path")
+    path, channel = locate(row, folder)
+    if not (speaker := speaker_of(row)):
+        raise ValueError("no speaker")
+    return Clip(path, speaker, _age(row), where, _slices(row), channel)
+
+
+def speaker_of(row: Mapping[str, str]) -> str | None:
+    return None if row.get("speaker", "") in ("", "-", "?") else row["speaker"]
+
+
+def locate(row: Mapping[str, str], folder: Path) -> tuple[Path, int | None]:
+    """The row's file, and its channel from 0; or ValueError."""
+    if not row["path"]:
+        raise ValueError("no path")
     path = folder / row["path"]
     if not path.is_file() and not (path := folder / row["path"].replace("\\", "/")).is_file():
         raise ValueError(f"no such audio file: {path}")
     channel = row.get("channel", "").lower()
     if channel and channel not in _CHANNELS:
         raise ValueError(f"channel '{channel}' is not A, B or a number counted from 1")
-    return Clip(path, row["speaker"], _age(row), where, _slices(row), _CHANNELS.get(channel))
+    return path, _CHANNELS.get(channel)
 
 
 def _age(row: Mapping[str, str]) -> Age | None:

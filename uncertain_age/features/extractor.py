@@ -1,7 +1,6 @@
 """The whole front end: samples to the paper's features and voice activity."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,19 +12,12 @@ from uncertain_age.features.frames import add_deltas, energy_vad, sliding_cmvn
 from uncertain_age.features.mfcc import Mfcc
 from uncertain_age.features.options import FeatureOptions
 from uncertain_age.features.pitch import Pitch
+from uncertain_age.features.store import Features, extract_each
 from uncertain_age.features.viterbi import trace_back
 from uncertain_age.kaldi.datadir import Utterance
-from uncertain_age.kaldi.sources import AudioLoader
 from uncertain_age.storage.files import locked
 
 _LOUDEST = 1000.0  # times full scale; beyond it, the pitch tracker's float32 products overflow
-
-
-@dataclass(frozen=True)
-class Features:
-    matrix: np.ndarray  # (frames, dimension), silent frames included
-    vad: np.ndarray  # (frames,), 1 where voiced
-    seconds: float
 
 
 class Extractor:
@@ -63,14 +55,4 @@ class Extractor:
             self(np.zeros(int(rate) + self.options.mfcc.window, np.float32), rate)
 
     def each(self, utterances: Iterable[Utterance]) -> Iterator[tuple[str, Features | InputError]]:
-        """Each utterance's id and features; a broken one gives its error and costs only itself."""
-        loader = AudioLoader(self.channel)
-        for utterance in utterances:
-            result: Features | InputError
-            try:
-                if utterance.source is None:
-                    raise InputError("has no audio in wav.scp")
-                result = self(*loader.load(utterance.source, utterance.segment))
-            except InputError as error:
-                result = error
-            yield utterance.id, result
+        return extract_each(self, utterances, self.channel)

@@ -98,6 +98,17 @@ def read_data_dir(folder: Path) -> list[Utterance]:
     return utterances
 
 
+def read_recordings(folder: Path) -> list[Utterance]:
+    """Like `read_data_dir`, but without utt2spk each segment or recording is its own speaker."""
+    if (folder / "utt2spk").is_file():
+        return read_data_dir(folder)
+    sources = read_table(folder / "wav.scp", Source)
+    if not (folder / "segments").is_file():
+        return [Utterance(key, key, source) for key, source in sources.items()]
+    segments = read_table(folder / "segments", Segment.parse)
+    return [Utterance(key, key, sources.get(s.recording), s) for key, s in segments.items()]
+
+
 def _read_ages(folder: Path) -> dict[str, Age]:
     """utt2age holds one number, as other recipes expect; utt2age_range adds the bounds."""
     if not (folder / "utt2age").is_file():

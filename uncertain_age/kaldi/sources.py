@@ -1,24 +1,26 @@
 """Where an utterance's audio is: a wav.scp entry, and perhaps a segment of it."""
 
+import io
 import math
 import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import soundfile
 
-from uncertain_age.audio.decode import Audio, decode
+from uncertain_age.audio.decode import Audio, decode, open_seekable
 from uncertain_age.audio.signal import one_channel
 from uncertain_age.errors import InputError
 from uncertain_age.kaldi.streams import read_input
 from uncertain_age.storage.stamps import file_state
 
 # Kaldi's tools run this command; we recognise it, and decode the file without a shell.
-_OWN_PIPE = re.compile(r"uncertain-age wav(?: --channel ([1-9]\d*))? (.+) \|")
+_OWN_PIPE = re.compile(r"uncertain-age wav(?: --channel ([1-9]\d*))? (.+) \|", re.DOTALL)
 _IN_ARCHIVE = re.compile(r"(.+):(\d+)")
-_MAX_OVERSHOOT = 0.5  # seconds, as in Kaldi's extract-segments
+MAX_OVERSHOOT = 0.5  # seconds, as in Kaldi's extract-segments
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,12 @@ class Source:
             raise InputError(f"{name!r}: Kaldi's tables cannot hold a line break in a file name")
         if channel is None and _kaldi_reads(path):
             return cls(name)
+        return cls.literal(path, channel)
+
+    @classmethod
+    def literal(cls, path: Path, channel: int | None = None) -> "Source":
+        """An entry for our own command, which never takes a name for a pipe."""
+        name = str(path.absolute())
         option = "" if channel is None else f" --channel {channel + 1}"
         return cls(f"uncertain-age wav{option} {shlex.quote(name)} |")
 
@@ -58,13 +66,22 @@ class Source:
             return [file_state(file), file_state(archived[1])]
         return [file_state(word) for word in ([file] if file else _words(self.entry[:-1]))]
 
-    def load(self) -> Audio:
-        """Every channel of the recording."""
+    @property
+    def name(self) -> str:
+        return self.locate()[0] or self.entry
+
+    def open(self) -> BinaryIO:
+        """The audio file. What a pipe or an archive gives is held in memory."""
         file, _ = self.locate()
         try:
-            return decode(_file_bytes(file) if file else read_input(self.entry), file or self.entry)
+            return _open_file(file) if file else io.BytesIO(read_input(self.entry))
         except OSError as error:
-            raise InputError(f"{file or self.entry}: {error.strerror}") from None
+            raise InputError(f"{self.name}: {error.strerror}") from None
+
+    def load(self) -> Audio:
+        """Every channel of the recording."""
+        with self.open() as file:
+            return decode(file.read(), self.name)
 
 
 def _words(command: str) -> list[str]:
@@ -84,16 +101,16 @@ def _kaldi_reads(path: Path) -> bool:
         return False
 
 
-def _file_bytes(name: str) -> bytes:
+def _open_file(name: str) -> BinaryIO:
     archived = _IN_ARCHIVE.fullmatch(name)
     if not archived or Path(name).exists():
-        return Path(name).read_bytes()
+        return open_seekable(Path(name))
     with open(archived[1], "rb") as stream:
         stream.seek(int(archived[2]))
         head = stream.read(8)
         if not head.startswith(b"RIFF"):
             raise InputError(f"{name}: no WAV data starts at this offset")
-        return head + stream.read(int.from_bytes(head[4:], "little"))
+        return io.BytesIO(head + stream.read(int.from_bytes(head[4:], "little")))
 
 
 @dataclass(frozen=True)
@@ -132,9 +149,9 @@ class AudioLoader:
         if self._last is None or self._last[0] != source:
             self._last = source, source.load()
         audio = self._last[1]
-        name, channel = source.locate()[0] or source.entry, source.channel(segment)
+        name, channel = source.name, source.channel(segment)
         if segment:
-            if segment.start >= audio.seconds or segment.end > audio.seconds + _MAX_OVERSHOOT:
+            if segment.start >= audio.seconds or segment.end > audio.seconds + MAX_OVERSHOOT:
                 raise InputError(f"{name}: lasts {audio.seconds:.2f} s, less than '{segment}'")
             end = None if segment.end == -1 else int(segment.end * audio.rate + 0.5)
             audio = Audio(audio.samples[:, int(segment.start * audio.rate + 0.5) : end], audio.rate)

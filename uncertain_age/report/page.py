@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from uncertain_age.age.variants import CARRIED_SHARE, REPORTED, VARIANTS
+from uncertain_age.age.variants import CARRIED_SHARE, REPORTED, variants_of
 from uncertain_age.report import plots, text
 
 
@@ -26,7 +26,7 @@ def render(metrics: Mapping[str, Any]) -> str:
     return environment.get_template("page.html").render(
         m=metrics,
         text=text,
-        variants=VARIANTS,
+        variants=variants_of(metrics["kind"]),
         reported=REPORTED,
         carried_share=CARRIED_SHARE,
         new_corpora=new_corpora,

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from uncertain_age.age.variants import REPORTED, VARIANTS
+from uncertain_age.age.variants import REPORTED, variants_of
 
 _GREY = "#777777"
 
@@ -80,12 +80,12 @@ def accuracy_figure(metrics: Mapping[str, Any]) -> Figure:
         for text in legend.get_texts():
             text.set_parse_math(False)  # users' labels stay text
 
-    curves = metrics["calibration"]
+    curves, variants = metrics["calibration"], variants_of(metrics["kind"])
     calibration.plot([0, 1], [0, 1], color=_GREY, linewidth=1)
     for name in curves:
-        if name in VARIANTS:
+        if name in variants:
             style = "o-" if name == REPORTED else "--"
-            calibration.plot(curves["level"], curves[name], style, ms=4, label=VARIANTS[name].title)
+            calibration.plot(curves["level"], curves[name], style, ms=4, label=variants[name].title)
     calibration.set(title="Calibration", xlabel="Level of the interval", ylabel="Truth inside it")
     calibration.legend(frameon=False)
     for axis in (calibration.xaxis, calibration.yaxis):

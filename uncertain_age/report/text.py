@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from uncertain_age.age.variants import VARIANTS
+from uncertain_age.age.variants import variants_of
 
 _FORMATS = {
     "mae": ".2f",
@@ -11,6 +11,7 @@ _FORMATS = {
     "log_likelihood": ".2f",
     "coverage": ".0%",
     "sigma": ".1f",
+    "width": ".1f",
 }
 
 
@@ -42,11 +43,11 @@ def caveats(metrics: Mapping[str, Any]) -> list[str]:
 
 
 def summary(metrics: Mapping[str, Any]) -> str:
-    """The paper's table, as Markdown that also reads well in a terminal."""
+    """The table of variants, as Markdown that also reads well in a terminal."""
     rows = [
         ["Model", "Log-likelihood (95% limits)", "MAE", f"In the {metrics['level']:.0%} interval"]
     ]
-    for name, variant in VARIANTS.items():
+    for name, variant in variants_of(metrics["kind"]).items():
         row = metrics["table"][name]
         likelihood = f"{value(row, 'log_likelihood')} {limits(row, 'log_likelihood')}"
         rows.append([variant.title, likelihood, value(row, "mae"), value(row, "coverage")])
@@ -58,4 +59,6 @@ def summary(metrics: Mapping[str, Any]) -> str:
         f"MAE {value(metrics, 'mae')} years {limits(metrics, 'mae')}, on {metrics['utterances']} "
         f"utterances of {metrics['speakers']} speakers.",
     ]
+    if declined := {s: n for s, n in metrics["statuses"].items() if s != "ok"}:
+        lines.append(f"Left out: {', '.join(f'{n} {s}' for s, n in declined.items())}.")
     return "\n".join(lines + caveats(metrics))

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 
 from uncertain_age.errors import UsageError
@@ -27,6 +28,9 @@ class Device:
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.torch_device.type, torch.bfloat16, enabled=self.bfloat16)
+
+    def tensor(self, values: np.ndarray, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+        return torch.as_tensor(values, dtype=dtype, device=self.torch_device)
 
     def __str__(self) -> str:
         return f"{self.torch_device} in {'bfloat16' if self.bfloat16 else 'float32'}"

@@ -40,6 +40,8 @@ class Schedule:
     learning_rate: float
     seed: int
     checkpoint_seconds: float = 60.0
+    weight_decay: float = 0.0
+    keep_last: bool = False  # instead of the best epoch, so that validation errors stay unbiased
 
     def rate_at(self, done: float) -> float:
         """A linear rise to `learning_rate`, then half a cosine; `done` runs from 0 to 1."""
@@ -59,7 +61,9 @@ def fit(
     `run` identifies the data and options, and so whether the checkpoint may be resumed.
     """
     network.to(device.torch_device)
-    optimiser = torch.optim.Adam(network.parameters(), schedule.learning_rate, fused=True)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
+    )
     progress, best = restore_checkpoint(checkpoint, run, network, optimiser)
     if progress.epoch or progress.batch:
         log.info("resuming epoch %d after batch %d", progress.epoch + 1, progress.batch)
@@ -81,7 +85,9 @@ def fit(
                 log.info("%s: batch %d of %d", title, n + 1, len(batches))
                 saved = time.monotonic()
         train, valid = progress.loss_sum / len(batches), _validate(network, task, device)
-        if all(valid < earlier["valid_error"] for earlier in progress.history):
+        if schedule.keep_last or all(
+            valid < earlier["valid_error"] for earlier in progress.history
+        ):
             best = _copy_weights(network)
         progress.history.append({"train_loss": train, "valid_error": valid})
         progress.epoch, progress.batch, progress.loss_sum = progress.epoch + 1, 0, 0.0

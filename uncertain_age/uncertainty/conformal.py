@@ -1,7 +1,9 @@
 """Conformal quantiles in which speakers, not clips, are the independent cases."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -30,3 +32,25 @@ def conformal_quantile(
         )
     share = min(level * (speaker_count + 1) / speaker_count - 1e-12, 1)
     return float(weighted_quantile(scores, weights, np.array(share)))
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The held-out scores behind a model's intervals, in a form that JSON can hold."""
+
+    values: list[float]
+    weights: list[float]
+    speakers: int
+
+    @classmethod
+    def of(cls, scores: np.ndarray, speakers: Sequence[str], groups: Sequence[str]) -> "Scores":
+        """Scores are rounded up to 0.01, so that their number stays small."""
+        values, index = np.unique(np.ceil(scores * 100) / 100, return_inverse=True)
+        weights = np.bincount(index, speaker_weights(speakers, groups))
+        return cls(values.tolist(), [float(f"{w:.6g}") for w in weights], len(set(speakers)))
+
+    @cached_property
+    def quantile(self) -> Callable[[float], float]:
+        """Of a level; ValueError if there are too few speakers for it."""
+        values, weights = np.array(self.values), np.array(self.weights)
+        return cache(partial(conformal_quantile, values, weights, self.speakers))

@@ -6,6 +6,7 @@ from typing import Any
 from uncertain_age.cli.launcher import cpu_count
 from uncertain_age.cli.options.common import (
     add_command,
+    add_device,
     add_jobs,
     add_paths,
     add_switch,
@@ -33,6 +34,8 @@ def add_commands(commands: Any) -> None:
 
     p = add_command(commands, "make-features", "features:make", "add features to a data directory")
     add_system(p)
+    p.add_argument("--encoder", metavar="NAME|DIR", help="instead of the encoder system's own")
+    add_device(p)
     add_jobs(p, "number of jobs (default: one per core)", cpu_count())
     add_switch(p, "--skip-bad", "list unreadable audio in utt2error and go on")
     add_paths(p, "data_dir")

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from uncertain_age.age.network import AgeLstm
-from uncertain_age.age.task import Scale
+from uncertain_age.age.paper.network import AgeLstm
+from uncertain_age.age.paper.task import Scale
 from uncertain_age.uncertainty.aggregate import Pool
 
 K = TypeVar("K")
@@ -42,8 +42,8 @@ def in_groups(items: Iterable[tuple[K, np.ndarray]]) -> Iterator[tuple[list[K], 
         yield keys, matrices
 
 
-def frame_average(network: AgeLstm, scale: Scale, matrices: Sequence[np.ndarray]) -> list[float]:
-    return [_pool(output, scale).mean for output in _run(network, matrices)]
+def frame_pools(network: AgeLstm, scale: Scale, matrices: Sequence[np.ndarray]) -> list[Pool]:
+    return [_pool(output, scale) for output in _run(network, matrices)]
 
 
 def read_all_ways(

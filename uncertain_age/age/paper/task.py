@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from uncertain_age.age.network import AgeLstm
+from uncertain_age.age.paper.network import AgeLstm
 from uncertain_age.age.speech import LabelledSpeech, read_voiced
 from uncertain_age.age.system import TrainingOptions
 from uncertain_age.training.device import Device
@@ -98,9 +98,7 @@ class AgeTask:
         times = lengths - 1 - np.arange(0, lengths.max(), self.options.loss_stride)[:, None]
         rows = np.maximum(times, 0) * len(index) + np.arange(len(index))
 
-        def tensor(values: np.ndarray, dtype: torch.dtype = torch.float32) -> torch.Tensor:
-            return torch.as_tensor(values, dtype=dtype, device=device.torch_device)
-
+        tensor = device.tensor
         hidden, _ = network.recur(tensor(frames))
         picked = hidden.flatten(0, 1).index_select(0, tensor(rows.ravel(), torch.int64))
         mean, log_variance = network.read_out(picked.view(*rows.shape, -1))

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
 
-from uncertain_age.age.inference import frame_average, read_all_ways
-from uncertain_age.age.network import AgeLstm
+from uncertain_age.age.paper.inference import frame_pools, read_all_ways
+from uncertain_age.age.paper.network import AgeLstm
+from uncertain_age.age.paper.rows import Calibration, estimate_all
+from uncertain_age.age.paper.task import Scale
 from uncertain_age.age.system import NetworkOptions
-from uncertain_age.age.task import Scale
-from uncertain_age.age.variants import Calibration, Estimates, estimate_all
+from uncertain_age.age.variants import Estimates
 from uncertain_age.errors import InputError
 from uncertain_age.storage.bundle import read_description, read_weights
 
@@ -46,12 +48,12 @@ class AgeModel:
 
     def estimate(self, matrices: Sequence[np.ndarray]) -> list[Estimates]:
         """Every variant's age and σ for each matrix of voiced frames."""
-        hetero, homo = self.networks["hetero"], self.networks["homo"]
-        assert isinstance(hetero, AgeLstm)
-        assert isinstance(homo, AgeLstm)
-        readings = read_all_ways(hetero, self.scale, matrices, self.chunk_frames)
-        baseline = frame_average(homo, self.scale, matrices)
+        readings = read_all_ways(self.network("hetero"), self.scale, matrices, self.chunk_frames)
+        baseline = frame_pools(self.network("homo"), self.scale, matrices)
         return [
-            estimate_all(r.last, r.frames, r.chunks, mean, self.calibration)
-            for r, mean in zip(readings, baseline, strict=True)
+            estimate_all(r.last, r.frames, r.chunks, pool.mean, self.calibration)
+            for r, pool in zip(readings, baseline, strict=True)
         ]
+
+    def network(self, name: str) -> AgeLstm:
+        return cast(AgeLstm, self.networks[name])

@@ -1,0 +1,42 @@
+"""Many requests, shared out over this machine's cores."""
+
+import multiprocessing
+import signal
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+
+from uncertain_age.age.predictor import Found, Model, Settings
+from uncertain_age.age.requests import Request
+
+_LARGEST_SHARE = 32  # requests that a worker takes at a time
+_worker: tuple[Model, Settings, bool]
+
+
+def hear_all(
+    model: Model, requests: Sequence[Request], settings: Settings, jobs: int, one_each: bool = False
+) -> Iterator[list[Found]]:
+    """In order. Only the compact system is forked: torch has threads, or a GPU, of its own."""
+    jobs = min(jobs, len(requests))
+    if jobs < 2 or model.stored.kind != "compact":
+        yield from (model.hear(request, settings, one_each) for request in requests)
+        return
+    context = multiprocessing.get_context("fork")
+    pool = ProcessPoolExecutor(jobs, context, _start, (model, settings, one_each))
+    try:
+        share = min(len(requests) // (8 * jobs) + 1, _LARGEST_SHARE)
+        yield from pool.map(_hear, requests, chunksize=share)
+    finally:
+        for process in context.active_children():
+            process.kill()
+        pool.shutdown(cancel_futures=True)
+
+
+def _start(model: Model, settings: Settings, one_each: bool) -> None:
+    global _worker
+    _worker = model, settings, one_each
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends them
+
+
+def _hear(request: Request) -> list[Found]:
+    model, settings, one_each = _worker
+    return model.hear(request, settings, one_each)

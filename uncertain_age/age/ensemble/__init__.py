@@ -1,0 +1,1 @@
+"""The compact and encoder systems: ensembles whose errors are learnt on held-out speakers."""

@@ -1,0 +1,85 @@
+"""What the training loop needs for one member: its batches and its loss."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from uncertain_age.age.ensemble.examples import EncoderExamples, MelExamples
+from uncertain_age.age.ensemble.network import Member, mean_age, soft_label
+from uncertain_age.age.speech import LabelledSpeech
+from uncertain_age.age.system import EnsembleOptions
+from uncertain_age.tdnn.graph import Layer
+from uncertain_age.training.device import Device
+
+_BATCH, _VALIDATION_BATCHES = 32, 10
+Batch = tuple[LabelledSpeech, np.ndarray, int]  # utterances, and the seed of their crops
+
+
+@dataclass(frozen=True)
+class MemberTask:
+    train: LabelledSpeech
+    valid: LabelledSpeech
+    examples: MelExamples | EncoderExamples
+    options: EnsembleOptions
+    layers: Sequence[Layer]
+
+    @cached_property
+    def speakers(self) -> np.ndarray:
+        return np.unique([u.speaker for u in self.train.utterances], return_inverse=True)[1]
+
+    @cached_property
+    def _chances(self) -> np.ndarray:
+        """Halfway between equal corpora, as in scoring, and equal speakers, which overfits less."""
+        by_speaker = 1 / np.bincount(self.speakers)[self.speakers]
+        chances = np.sqrt(self.train.weights * by_speaker)
+        return np.asarray(chances / chances.sum())
+
+    def plan(self, random: np.random.Generator) -> list[Batch]:
+        """As many examples as would cover the speech once."""
+        count = np.maximum(self.train.frames / self.examples.per_example, 1).sum()
+        return _draw(self.train, self._chances, -(-int(count) // _BATCH), random)
+
+    def validation_plan(self) -> list[Batch]:
+        return _draw(self.valid, self.valid.weights, _VALIDATION_BATCHES, np.random.default_rng(0))
+
+    def loss(self, network: Member, batch: Batch, device: Device) -> torch.Tensor:
+        inputs, labels = self._load(batch, device)
+        embeddings = network.hidden(inputs)
+        speakers = torch.as_tensor(self.speakers[batch[1]], device=inputs.device)
+        with torch.autocast(inputs.device.type, enabled=False):
+            loss = functional.cross_entropy(network.read_out(embeddings), labels)
+            return loss + self.options.speaker_loss * network.speaker_loss(embeddings, speakers)
+
+    def errors(self, network: Member, batch: Batch, device: Device) -> torch.Tensor:
+        inputs, labels = self._load(batch, device)
+        logits = network.read_out(network.hidden(inputs))
+        with torch.autocast(inputs.device.type, enabled=False):
+            return (mean_age(logits.softmax(-1)) - mean_age(labels)).abs()
+
+    @torch.no_grad()
+    def embed(
+        self, network: Member, random: np.random.Generator, device: Device, batches: int = 60
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The embeddings of random training examples, and their speakers."""
+        chosen = _draw(self.train, self._chances, batches, random)
+        with device.autocast():
+            embeddings = [network.hidden(self._load(batch, device)[0]) for batch in chosen]
+        index = np.concatenate([batch[1] for batch in chosen])
+        return torch.cat(embeddings).cpu().numpy(), self.speakers[index]
+
+    def _load(self, batch: Batch, device: Device) -> tuple[torch.Tensor, torch.Tensor]:
+        speech, index, random = batch[0], batch[1], np.random.default_rng(batch[2])
+        inputs = np.stack([self.examples.draw(speech, n, random) for n in index])
+        labels = np.stack([soft_label(age) for n in index if (age := speech.utterances[n].age)])
+        return device.tensor(inputs), device.tensor(labels)
+
+
+def _draw(
+    speech: LabelledSpeech, chances: np.ndarray, count: int, random: np.random.Generator
+) -> list[Batch]:
+    chosen = random.choice(len(chances), (count, _BATCH), p=chances)
+    return [(speech, index, int(random.integers(2**62))) for index in chosen]

@@ -1,0 +1,1 @@
+"""The system of Chen, Villalba, Carmiel and Dehak, with its baselines."""

@@ -1,0 +1,71 @@
+"""A copy of a model, with its intervals refitted on a user's own speakers."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from uncertain_age.age.forecast import Forecast
+from uncertain_age.age.speech import weights_of
+from uncertain_age.age.stored import StoredModel
+from uncertain_age.errors import InputError
+from uncertain_age.kaldi.datadir import Utterance
+from uncertain_age.storage.bundle import read_weights, save_bundle
+from uncertain_age.uncertainty.conformal import Scores, speakers_needed
+
+log = logging.getLogger(__name__)
+
+_LOGISTIC_MEAN = 2 * np.log(2)  # of the absolute value
+
+
+def check_speakers(model: StoredModel, utterances: Sequence[Utterance], level: float) -> None:
+    speakers = {u.speaker for u in utterances}
+    if len(speakers) < speakers_needed(level):
+        raise InputError(
+            f"a level of {level:g} needs {speakers_needed(level)} speakers with an age and usable "
+            f"speech, but there are {len(speakers)}"
+        )
+    if known := sorted(speakers & model.speakers):
+        raise InputError(
+            f"the model was trained on {len(known)} of these speakers, such as {known[0]}, so its "
+            "intervals would come out too narrow. Leave them out, or rename them if they are "
+            "other people"
+        )
+
+
+def recalibrate(
+    model: StoredModel, cases: Sequence[tuple[Utterance, Forecast]], level: float, folder: Path
+) -> None:
+    """The estimates stay as they are; σ gets one factor, and the intervals new scores."""
+    utterances, forecasts = [u for u, _ in cases], [forecast for _, forecast in cases]
+    check_speakers(model, utterances, level)
+    weights, truths = (
+        weights_of(utterances),
+        np.array([u.age.midpoint for u in utterances if u.age]),
+    )
+    distances = np.array([f.score(truth) for f, truth in zip(forecasts, truths, strict=True)])
+    factor = (
+        np.sqrt(weights @ distances**2)
+        if forecasts[0].gaussian
+        else weights @ distances / _LOGISTIC_MEAN
+    )
+    factor = max(float(factor), 0.05)
+    scores = Scores.of(
+        distances / factor, [u.speaker for u in utterances], [u.corpus for u in utterances]
+    )
+    lower, upper = np.array(
+        [replace(f, scale=f.scale * factor).interval(level, scores) for f in forecasts]
+    ).T
+    data = model.description["data"]
+    description = {k: v for k, v in model.description.items() if k != "weights_sha256"} | {
+        "intervals": {"scale": model.scale * factor, "scores": asdict(scores)},
+        "data": data | {"calibration_speakers": sorted({u.speaker for u in utterances})},
+    }
+    save_bundle(folder, description, read_weights(model.folder))
+    log.info(
+        "%s: calibrated on %d speakers. σ is scaled by %.2f, and at a level of %g their intervals "
+        "are %.1f years wide",
+        *(folder, scores.speakers, factor, level, weights @ (upper - lower)),
+    )

@@ -1,0 +1,113 @@
+"""Commands that train."""
+
+import argparse
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from uncertain_age.age.ensemble.run import EnsembleRun
+from uncertain_age.age.paper.run import PaperRun
+from uncertain_age.age.runs import Run
+from uncertain_age.age.stored import StoredModel
+from uncertain_age.age.system import EnsembleSystem, NetworkOptions, PaperSystem, load_system
+from uncertain_age.audio.decode import audio_files
+from uncertain_age.cli.jobs import run_jobs
+from uncertain_age.corpora.folds import (
+    COUNT_FILE,
+    count_folds,
+    fold_dirs,
+    has_own_split,
+    write_count,
+)
+from uncertain_age.errors import UsageError
+from uncertain_age.screening.bundled import BUNDLED
+from uncertain_age.storage.files import locked
+
+log = logging.getLogger(__name__)
+
+_SIZES = ("folds", "members_a_fold", "units", "embedding")
+_FINE_TUNING_RATE = 0.05  # of the system's
+
+
+def train(args: argparse.Namespace) -> None:
+    folds = count_folds(args.data_dir)
+    runs = _runs(args, folds)
+    jobs = [(run, network) for run in runs for network in run.networks]
+    if args.job:
+        run, network = jobs[args.job - 1]
+        if not run.is_done(network):
+            from uncertain_age.training.device import Device, tune_process
+
+            tune_process()
+            run.train(network, Device.choose(args.device, args.precision))
+        return
+    with locked(args.model_dir):
+        stale = [run for run in runs if not run.stamp.is_current()]
+        for run in stale:
+            run.check()
+            if not folds and has_own_split(run.utterances):
+                log.warning("%s holds its test split too; see --split of prepare", run.data_dir)
+        if stale or not folds:
+            (args.model_dir / COUNT_FILE).unlink(missing_ok=True)
+        pending = [n for n, (run, network) in enumerate(jobs, 1) if not run.is_done(network)]
+        run_jobs(args, "train", args.model_dir / "log", pending, args.nj)
+        for run in stale:
+            run.assemble()
+        if folds:
+            write_count(args.model_dir, folds)
+    log.info("%s: %s", args.model_dir, "trained" if stale else "up to date")
+
+
+def _runs(args: argparse.Namespace, folds: int | None) -> list[Run]:
+    init = None
+    if args.init:
+        folder = BUNDLED / "compact" if args.init == "bundled" else Path(args.init)
+        if folder.resolve().is_relative_to(args.model_dir.resolve()):
+            raise UsageError(f"--init {folder} would be overwritten; name another MODEL_DIR")
+        init = StoredModel.open(folder)
+    system = load_system(args.system or (init.kind if init else "paper"), *args.conf_dir or ())
+    if init:
+        system = _for_fine_tuning(system, init)
+    given = {n: value for n in ("epochs", "seed") if (value := getattr(args, n)) is not None}
+    places = [
+        (data, args.model_dir / str(k) if folds else args.model_dir, args.precision, init)
+        for k, data in enumerate(fold_dirs(args.data_dir, "train"), 1)
+    ]
+    if args.noise_dir and system.kind != "compact":
+        raise UsageError("--noise-dir is for the compact system")
+    if isinstance(system, PaperSystem):
+        system = replace(system, training=replace(system.training, **given))
+        return [PaperRun(*place, system) for place in places]
+    system = replace(system, training=replace(system.training, **given))
+    noises = tuple(file for folder in args.noise_dir for file in audio_files(folder))
+    return [EnsembleRun(*place, system, noises) for place in places]
+
+
+def _for_fine_tuning(
+    system: PaperSystem | EnsembleSystem, init: StoredModel
+) -> PaperSystem | EnsembleSystem:
+    """With the model's own sizes, and a gentler learning rate."""
+    if system.kind != init.kind:
+        raise UsageError(f"{init.folder} is a {init.kind} model, but the system is {system.name}")
+    rate = system.training.learning_rate * _FINE_TUNING_RATE
+    if isinstance(system, PaperSystem):
+        network = NetworkOptions(**init.description["network"])
+        return replace(
+            system, network=network, training=replace(system.training, learning_rate=rate)
+        )
+    sizes = {name: init.description["ensemble"][name] for name in _SIZES}
+    return replace(system, training=replace(system.training, learning_rate=rate, **sizes))
+
+
+def screening(args: argparse.Namespace) -> None:
+    from uncertain_age.age.ensemble.screening import train_detector, train_voices
+    from uncertain_age.training.device import Device, tune_process
+
+    tune_process()
+    system = load_system("compact", *args.conf_dir or ())
+    assert isinstance(system, EnsembleSystem)
+    noises = tuple(file for folder in args.noise_dir for file in audio_files(folder))
+    (run := EnsembleRun(args.data_dir, args.out_dir, "auto", None, system, noises)).check()
+    train_network = train_detector if args.network == "detector" else train_voices
+    with locked(args.out_dir):
+        train_network(run.utterances, noises, args.epochs, args.out_dir, Device.choose(args.device))

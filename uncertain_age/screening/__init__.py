@@ -1,0 +1,1 @@
+"""Whether a recording holds speech, and of one voice only, before any age is given."""

@@ -2,13 +2,12 @@
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+import commands
 import numpy as np
 import soundfile
 from speech import RATE, load_clips
@@ -44,18 +43,8 @@ def write_discs(root: Path, speech: np.ndarray) -> None:
 
 
 def measure(title: str, *words: object, stop_at: Path | None = None) -> None:
-    """One command's time, and the peak memory of its largest process."""
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "uncertain_age", *map(str, words)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-        time.sleep(0.05)
-        if stop_at and stop_at.exists():
-            os.kill(process.pid, 9)
-    if ended[1] and not stop_at:
-        raise SystemExit(f"{title} failed")
-    seconds = time.perf_counter() - start
-    print(f"| {title} | {seconds:.1f} | {ended[2].ru_maxrss / 2**20:.2f} |", flush=True)
+    seconds, peak = commands.measure(*words, stop_at=stop_at)
+    print(f"| {title} | {seconds:.1f} | {peak:.2f} |", flush=True)
 
 
 def main() -> None:

@@ -1,0 +1,160 @@
+"""The compact and encoder systems through the recipe, and what is done with their models."""
+
+import dataclasses
+import json
+import os
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import yaml
+from support import ROOT, cli, run, speech
+
+import uncertain_age
+from uncertain_age.age.ensemble.encoder import Encoder
+from uncertain_age.kaldi.datadir import read_data_dir, write_data_dir
+from uncertain_age.training.device import Device
+
+TINY = {"folds": 2, "members_a_fold": 1, "units": 24, "embedding": 16}
+
+
+def system(folder, name, **options):
+    document = yaml.safe_load((ROOT / f"conf/{name}.yaml").read_text())
+    document["ensemble"] |= TINY | options
+    (folder / f"{name}.yaml").write_text(yaml.safe_dump(document))
+    return folder / f"{name}.yaml"
+
+
+def read(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+@pytest.fixture(scope="module")
+def compact(tmp_path_factory):
+    work = tmp_path_factory.mktemp("compact")
+    cli("prepare", "simulated", "--speakers", 120, work / "sim")
+    clean = [u for u in read_data_dir(work / "sim") if u.slices["snr_db"] == "35"]
+    write_data_dir(work / "clean", clean)
+    places = "--work-dir", work, "--corpus", "kaldi", "--corpus-dir", work / "clean"
+    options = "--system", system(work, "compact", epochs=40, degradation=0.2), "--name", "e"
+    run(ROOT / "run.sh", *places, *options, "--stop-stage", 6)
+    return work / "exp/e"
+
+
+def test_age_is_learnt_and_the_report_says_so(compact):
+    metrics = json.loads((compact / "score/metrics.json").read_text())
+    assert metrics["mae"] < 12  # the median age gives 18
+    assert metrics["coverage"] > 0.75
+    assert "Of being under 18" in (compact / "score/report.html").read_text()
+    held_out = read(compact / "model/1/held_out.jsonl")
+    assert {row["speaker"] for row in held_out} <= {
+        u.speaker for u in read_data_dir(compact / "folds/1/train")
+    }
+
+
+def test_scoring_gives_what_predict_gives(compact):
+    done = cli(
+        "predict", "--format", "jsonl", "--model", compact / "model/1", compact / "folds/1/test"
+    )
+    assert list(map(json.loads, done.stdout.splitlines())) == read(
+        compact / "score/predictions.jsonl"
+    )
+
+
+def test_calibration_follows_the_users_own_errors(compact, tmp_path):
+    model, test = compact / "model/1", read_data_dir(compact / "folds/1/test")
+    shuffled = [dataclasses.replace(u, age=v.age) for u, v in zip(test, test[::-1], strict=True)]
+    write_data_dir(tmp_path / "mine", shuffled)
+    cli("calibrate", "--model", model, tmp_path / "mine", tmp_path / "new")
+    before, after = (
+        [m.predict(u.source.name) for u in test]
+        for m in map(uncertain_age.load_model, (model, tmp_path / "new"))
+    )
+    covered = [
+        np.mean(
+            [r.lower <= u.age.low <= r.upper for r, u in zip(own, shuffled, strict=True) if r.age]
+        )
+        for own in (before, after)
+    ]
+    assert covered[0] < 0.9 <= covered[1]
+    assert [r.age for r in before] == [r.age for r in after]
+    assert after[0].sigma > before[0].sigma
+
+    def refusal(*words, status=1):
+        return cli("calibrate", "--model", model, *words, status=status).stderr
+
+    assert "needs 99 speakers" in refusal("--level", 0.99, tmp_path / "mine", tmp_path / "x")
+    assert "was trained on" in refusal(compact / "folds/1/train", tmp_path / "x")
+    assert "not empty" in refusal(tmp_path / "mine", tmp_path / "new", status=2)
+
+
+def test_fine_tuning_starts_from_the_model(compact, tmp_path):
+    step, model = ROOT / "steps/train_age.sh", compact / "model/1"
+    run(step, "--init", model, "--epochs", 1, compact / "folds/1/test", tmp_path / "tuned")
+    old, new = (uncertain_age.load_model(folder) for folder in (model, tmp_path / "tuned"))
+    assert new.stored.description["data"]["started_from"] == old.stored.name
+    assert new.stored.speakers > old.stored.speakers
+    ages = [[m.predict((speech(3, age=age), 16000)).age for m in (old, new)] for age in (10, 70)]
+    assert ages[0][0] != ages[0][1]
+    assert ages[1][1] - ages[0][1] > 25
+    said = run(step, "--init", model, compact / "folds/1/train", tmp_path / "x", status=1).stderr
+    assert "has heard" in said
+
+
+def test_one_systems_features_do_not_train_another(compact, recipe, tmp_path):
+    step = ROOT / "steps/train_age.sh"
+    assert (
+        "of the compact system" in run(step, compact / "folds/1/train", tmp_path, status=1).stderr
+    )
+    assert (
+        "--system compact"
+        in run(step, "--system", "compact", recipe.test, tmp_path, status=1).stderr
+    )
+
+
+def test_the_papers_model_predicts_from_audio_too(recipe):
+    model, scored = (
+        uncertain_age.load_model(recipe.model),
+        read(recipe.exp / "score/predictions.jsonl"),
+    )
+    clean = [row for row in scored if row["id"].endswith("_0")][:20]
+    results = [model.predict(row["path"], one_speaker=True) for row in clean]
+    differences = [abs(r.age - row["age"]) for r, row in zip(results, clean, strict=True) if r.age]
+    assert len(differences) > 15
+    assert np.median(differences) < 1.5
+    assert results[0].upper - results[0].age == pytest.approx(1.645 * results[0].sigma, abs=0.02)
+
+
+def test_an_encoder_from_a_folder_trains_and_is_kept_in_the_model(compact, tmp_path):
+    transformers = pytest.importorskip("transformers")
+    torch.manual_seed(0)
+    config = transformers.Wav2Vec2Config(
+        conv_dim=[16] * 7, hidden_size=16, intermediate_size=16, num_attention_heads=2,
+        num_hidden_layers=5, num_conv_pos_embeddings=8, num_conv_pos_embedding_groups=2,
+    )  # fmt: skip
+    transformers.Wav2Vec2Model(config).save_pretrained(tmp_path / "w2v")
+    write_data_dir(data := tmp_path / "data", read_data_dir(compact / "folds/1/train"))
+    options = "--system", system(tmp_path, "encoder", epochs=60)
+    run(ROOT / "steps/make_features.sh", *options, "--nj", 1, "--encoder", tmp_path / "w2v", data)
+    run(ROOT / "steps/train_age.sh", *options, data, tmp_path / "model")
+    shutil.rmtree(tmp_path / "w2v")
+    model = uncertain_age.load_model(tmp_path / "model")
+    test = read_data_dir(compact / "folds/1/test")
+    ages = [(r.age, u.age.low) for u in test if (r := model.predict(u.source.name)).age]
+    assert np.corrcoef(np.array(ages).T)[0, 1] > 0.5
+
+
+@pytest.mark.skipif("UNCERTAIN_AGE_ENCODER" not in os.environ, reason="no $UNCERTAIN_AGE_ENCODER")
+def test_a_published_encoders_statistics_are_those_of_its_own_forward_pass():
+    import transformers
+
+    name, x = os.environ["UNCERTAIN_AGE_ENCODER"], speech(1)
+    ours = Encoder.named(name, 2, Device.choose("cpu", "float32"))(x)
+    model = transformers.AutoModel.from_pretrained(name).eval()
+    with torch.no_grad():
+        layers = model(torch.tensor((x - x.mean()) / x.std())[None], output_hidden_states=True)
+    theirs = np.concatenate(
+        [f(h[0].numpy(), axis=0) for h in layers.hidden_states[:3] for f in (np.mean, np.std)]
+    )
+    assert ours[-len(theirs) :] == pytest.approx(theirs, abs=0.01)

@@ -87,9 +87,7 @@ def main() -> None:
     clips = [clip for clip in table.read(args.table) if clip.slices["split"] == args.split]
     audio = [load(clip.path, RATE) for clip in clips]
 
-    print(
-        "| Condition | Recordings | Declined | MAE | Log-likelihood | Coverage | Width | Unfamiliar |"
-    )
+    print("| Audio | Count | Declined | MAE | Log-likelihood | Coverage | Width | Unfamiliar |")
     print("|---" * 8 + "|")
     row("Clean clips", clips, (model.predict((x, RATE)) for x in audio))
     row("8 kHz mu-law", clips, (model.predict((telephone(x, RATE), 8000)) for x in audio))

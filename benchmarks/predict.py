@@ -61,9 +61,7 @@ def main() -> None:
     print(f"| {SAMPLE} clips, from Python | {seconds:.2f} | {speed:.0f} | |\n")
     for dtype in (torch.float32, torch.bfloat16)[: 1 + Device.choose("cpu").bfloat16]:
         speed = encoder_speed(clips[:SAMPLE], dtype)
-        print(
-            f"wav2vec2 in {dtype}: {speed:.0f}× real time; the command is {speeds[0] / speed:.1f}× that"
-        )
+        print(f"wav2vec2 in {dtype}: {speed:.0f}× real time; ratio {speeds[0] / speed:.1f}")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import torch
 from support import ROOT
 
 from uncertain_age.age.paper.inference import read_all_ways
-from uncertain_age.age.paper.network import AgeLstm, ByteDropout
+from uncertain_age.age.paper.network import AgeLstm
 from uncertain_age.age.paper.task import AgeTask, Batch, Scale
 from uncertain_age.age.speech import LabelledSpeech, read_voiced
 from uncertain_age.age.system import NetworkOptions, load_system
@@ -15,6 +15,7 @@ from uncertain_age.kaldi.archives import Location, open_archive
 from uncertain_age.kaldi.datadir import Utterance
 from uncertain_age.kaldi.labels import Age
 from uncertain_age.training.device import Device
+from uncertain_age.training.dropout import ByteDropout
 
 PAPER = load_system("paper", ROOT / "conf")
 SCALE = Scale(40, 10)

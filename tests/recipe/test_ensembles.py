@@ -16,7 +16,7 @@ from uncertain_age.age.ensemble.encoder import Encoder
 from uncertain_age.kaldi.datadir import read_data_dir, write_data_dir
 from uncertain_age.training.device import Device
 
-TINY = {"folds": 2, "members_a_fold": 1, "units": 24, "embedding": 16}
+TINY = {"folds": 2, "members_a_fold": 1, "embedding": 16}
 
 
 def system(folder, name, **options):
@@ -37,7 +37,12 @@ def compact(tmp_path_factory):
     clean = [u for u in read_data_dir(work / "sim") if u.slices["snr_db"] == "35"]
     write_data_dir(work / "clean", clean)
     places = "--work-dir", work, "--corpus", "kaldi", "--corpus-dir", work / "clean"
-    options = "--system", system(work, "compact", epochs=40, degradation=0.2), "--name", "e"
+    options = (
+        "--system",
+        system(work, "compact", units=24, epochs=40, degradation=0.2),
+        "--name",
+        "e",
+    )
     run(ROOT / "run.sh", *places, *options, "--stop-stage", 6)
     return work / "exp/e"
 
@@ -157,4 +162,4 @@ def test_a_published_encoders_statistics_are_those_of_its_own_forward_pass():
     theirs = np.concatenate(
         [f(h[0].numpy(), axis=0) for h in layers.hidden_states[:3] for f in (np.mean, np.std)]
     )
-    assert ours[-len(theirs) :] == pytest.approx(theirs, abs=0.01)
+    assert ours == pytest.approx(theirs, abs=0.01)

@@ -84,4 +84,4 @@ def test_two_groups_are_found_and_a_stray_window_is_not():
     vectors = np.eye(20)[[0] * 14 + [1] * 6] + random.normal(0, 0.05, (20, 20))
     likeness, fewer = least_alike(vectors, np.full(20, 200))
     assert (likeness, fewer) == (pytest.approx(0, abs=0.05), 6)
-    assert least_alike(vectors[:15], np.full(15, 200))[0] > 0.4
+    assert least_alike(vectors[:15], np.full(15, 200))[0] > 0.7

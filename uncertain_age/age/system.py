@@ -115,13 +115,7 @@ def load_system(name: str, *conf_dirs: Path) -> PaperSystem | EnsembleSystem:
     try:
         document = yaml.safe_load(read_text(path))
         if isinstance(document, Mapping) and "ensemble" in document:
-            _check_keys({"encoder": None, **document}, ("encoder", "ensemble"), "the file")
-            encoder = (
-                _section(EncoderOptions, document, "encoder") if "encoder" in document else None
-            )
-            return EnsembleSystem(
-                path.stem, encoder, _section(EnsembleOptions, document, "ensemble")
-            )
+            return _ensemble(path.stem, document)
         _check_keys(document, ("features", "network", "training"), "the file")
         _check_keys(document["features"], PART_NAMES, "features")
         files = {part: find(str(file)) for part, file in document["features"].items()}
@@ -133,6 +127,15 @@ def load_system(name: str, *conf_dirs: Path) -> PaperSystem | EnsembleSystem:
         )
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from None
+
+
+def _ensemble(name: str, document: Mapping[str, Any]) -> EnsembleSystem:
+    _check_keys({"encoder": None, **document}, ("encoder", "ensemble"), "the file")
+    if "encoder" not in document:
+        return EnsembleSystem(name, None, _section(EnsembleOptions, document, "ensemble"))
+    # It has no frame layers, and its audio is degraded in the features stage.
+    options = _section(EnsembleOptions, document, "ensemble", units=1, degradation=0)
+    return EnsembleSystem(name, _section(EncoderOptions, document, "encoder"), options)
 
 
 def _features(files: Mapping[str, Path], own_folder: Path) -> FeatureOptions:
@@ -157,10 +160,10 @@ def _check_keys(section: Any, names: tuple[str, ...], title: str) -> None:
         raise ValueError(f"{title} lacks {', '.join(missing)}")
 
 
-def _section(kind: type[T], document: Mapping[str, Any], title: str) -> T:
+def _section(kind: type[T], document: Mapping[str, Any], title: str, **fixed: Any) -> T:
     types: dict[str, Any] = {field.name: field.type for field in fields(kind)}  # type: ignore[arg-type]
-    _check_keys(document[title], tuple(types), title)
-    values = {}
+    _check_keys(document[title], tuple(name for name in types if name not in fixed), title)
+    values = dict(fixed)
     for name, value in document[title].items():
         try:
             values[name] = types[name](str(value))  # YAML takes 2e-3 for a string

@@ -1,6 +1,6 @@
 """Whether the windows of one channel come from more than one voice."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,10 @@ import numpy as np
 from uncertain_age.tdnn.graph import affine_of, deep_layers, run_pooled
 
 _SMALLEST_SHARE = 0.1  # of the speech; a voice with less barely moves an estimate
-_STARTS, _ROUNDS = 3, 6
+_STARTS, _ROUNDS = 3, 5
+_LEAST_WITHIN = 0.15
 # The share of lone speakers that may be taken for two, by the windows in the smaller group.
-_FALSE_ALARMS = (0.003, 0.005, 0.01, 0.015)
+_FALSE_ALARMS = (0.003, 0.005, 0.01, 0.02)
 Clip = Sequence[tuple[np.ndarray, int]]  # each window's embedding and frames
 
 
@@ -30,26 +31,42 @@ class Voices:
 
 
 def least_alike(embeddings: np.ndarray, frames: np.ndarray) -> tuple[float, int]:
-    """Split the windows in two: the mean cosine across, and the size of the smaller group.
+    """Split the windows in two: how alike the groups are, and the size of the smaller, or 0.
 
-    Two-means starts from each of the first principal axes, since emotion or a change of
-    microphone may take the first.
+    The likeness is the mean cosine across the groups. Short or emotional speech lowers every
+    cosine, so it is divided by the mean within them, where each has two windows or more.
     """
-    weights, best = frames / frames.sum(), (1.0, 0)
-    if len(frames) < 2:
-        return best
+    weights = frames / frames.sum()
+    splits = list(_splits(embeddings, weights))
+    if not splits:
+        return 1.0, 0
+    side = max(splits, key=lambda split: split[0])[1]
+    a, b = _centres(embeddings, weights, side)
+    if (fewer := int(min(side.sum(), (~side).sum()))) < 2:
+        return float(a @ b), fewer
+    within = 0.0
+    for centre, own in ((a, weights[side]), (b, weights[~side])):
+        itself = own @ own / own.sum() ** 2  # the share of pairs of a window with itself
+        within += own.sum() * (centre @ centre - itself) / (1 - itself)
+    return float(a @ b / max(within, _LEAST_WITHIN)), fewer
+
+
+def _splits(embeddings: np.ndarray, weights: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
+    """Two-means from each of the first principal axes: the variance explained, and the sides."""
     centred = embeddings - weights @ embeddings
     for axis in np.linalg.svd(centred, full_matrices=False)[2][:_STARTS]:
         side = centred @ axis > 0
-        for _ in range(_ROUNDS):
-            if not _SMALLEST_SHARE <= weights @ side <= 1 - _SMALLEST_SHARE:
+        for left in range(_ROUNDS, -1, -1):
+            if not _SMALLEST_SHARE <= (share := weights @ side) <= 1 - _SMALLEST_SHARE:
                 break
-            a, b = (weights[own] @ embeddings[own] / weights[own].sum() for own in (side, ~side))
-            found = float(a @ b), int(min(side.sum(), (~side).sum()))
+            a, b = _centres(embeddings, weights, side)
+            if not left:
+                yield share * (1 - share) * (a - b) @ (a - b), side
             side = (embeddings - (a + b) / 2) @ (a - b) > 0
-        else:
-            best = min(best, found)
-    return best
+
+
+def _centres(embeddings: np.ndarray, weights: np.ndarray, side: np.ndarray) -> list[np.ndarray]:
+    return [weights[own] @ embeddings[own] / weights[own].sum() for own in (side, ~side)]
 
 
 def fit_limits(speakers: Sequence[Sequence[Clip]], random: np.random.Generator) -> list[float]:

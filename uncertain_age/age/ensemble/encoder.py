@@ -1,6 +1,5 @@
 """A frozen wav2vec2-family encoder, and the statistics of its layers over a window."""
 
-import hashlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -54,34 +53,15 @@ class Encoder:
         model.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         return cls(model, device)
 
-    @property
-    def checksum(self) -> str:
-        parts = (self.weights[name].tobytes() for name in sorted(self.weights))
-        return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
-
     @torch.inference_mode()
     def __call__(self, samples: np.ndarray) -> np.ndarray:
-        """Samples at 16 kHz to the mean and spread of every layer but the first convolution."""
+        """Samples at 16 kHz to the mean and spread of the transformer's input and layers."""
         samples = np.resize(samples, max(samples.size, _SHORTEST))
         scaled = (samples - samples.mean()) / (samples.std() + 1e-9)
-        hidden = torch.as_tensor(scaled, dtype=self._dtype, device=self._device)[None, None]
-        layers = []
-        for convolution in self._model.feature_extractor.conv_layers:
-            hidden = convolution(hidden)
-            layers.append(hidden[0].T)
-        hidden = self._model.feature_projection(hidden.transpose(1, 2))
-        hidden = hidden[0] if isinstance(hidden, tuple) else hidden
-        inputs: list[torch.Tensor] = []
-        hooks = [
-            layer.register_forward_pre_hook(lambda _, given: inputs.append(given[0][0]))
-            for layer in self._model.encoder.layers
-        ]
-        last = self._model.encoder(hidden)[0][0]
-        for hook in hooks:
-            hook.remove()
+        inputs = torch.as_tensor(scaled, dtype=self._dtype, device=self._device)[None]
         parts = []
-        for layer in (*layers[1:], *inputs, last):
-            values = layer.float()
+        for layer in self._model(inputs, output_hidden_states=True).hidden_states:
+            values = layer[0].float()
             mean = values.mean(0)
             parts += [mean, ((values * values).mean(0) - mean * mean).clamp(min=0).sqrt()]
         return torch.cat(parts).cpu().numpy()

@@ -13,15 +13,21 @@ from uncertain_age.age.forecast import unwarp, warp
 from uncertain_age.kaldi.labels import Age
 from uncertain_age.tdnn.graph import Layer
 from uncertain_age.tdnn.trainable import Trainable
+from uncertain_age.training.dropout import ByteDropout
 
 _BLUR = 0.09  # of a label, on the warped scale: 2 years at age 8, and 7 at age 60
+_STATISTICS_DROPOUT = 0.75  # an encoder gives more numbers than there are speakers
 _COSINE_SCALE, _MARGIN = 20, 0.1
 
 
 class Member(Trainable):
     def __init__(self, width: int, layers: Sequence[Layer], embedding: int, speakers: int) -> None:
         super().__init__(width, layers, embedding, len(BINS))
+        self.dropout = ByteDropout(0 if layers else _STATISTICS_DROPOUT)
         self.speakers = nn.Parameter(torch.randn(speakers, embedding) / 20)
+
+    def hidden(self, frames: torch.Tensor) -> torch.Tensor:
+        return super().hidden(self.dropout(frames))
 
     def speaker_loss(self, embeddings: torch.Tensor, speakers: torch.Tensor) -> torch.Tensor:
         """Softmax with an additive margin. Keeping voices apart also slows overfitting to age."""

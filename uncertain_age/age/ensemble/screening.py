@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,13 @@ log = logging.getLogger(__name__)
 
 _MOST_CLIPS, _LONGEST = 3000, 20 * BANK.rate
 _VOICES = {"units": 160, "embedding": 128, "learning_rate": 0.004, "weight_decay": 0.1}
+
+
+class _VoiceTask(MemberTask):
+    @cached_property
+    def chances(self) -> np.ndarray:
+        """By utterance, since only speakers with many can show how far one voice varies."""
+        return np.asarray(0.5 * self.train.weights + 0.5 / len(self.train.weights))
 
 
 def _samples(utterance: Utterance) -> np.ndarray:
@@ -74,18 +82,19 @@ def train_voices(
     device: Device,
 ) -> None:
     """A member that mostly learns to tell speakers apart. The speakers left out set its limits."""
-    options = EnsembleOptions(4, 1, epochs=epochs, degradation=1, speaker_loss=1, seed=0, **_VOICES)  # type: ignore[arg-type]
+    options = EnsembleOptions(
+        4, 1, epochs=epochs, degradation=0.7, speaker_loss=1, seed=0, **_VOICES
+    )  # type: ignore[arg-type]
     train, valid = map(LabelledSpeech.index, deal_folds(utterances, options.folds, 0)[0])
     random, identity = np.random.default_rng(0), digest(utterances, noises, options)
     examples = MelExamples(backgrounds(noises, len(train.ages), 0), options.degradation)
-    task = MemberTask(train, valid, examples, options, deep_layers(options.units))
+    task = _VoiceTask(train, valid, examples, options, deep_layers(options.units))
     network, _ = fit_member(task, 0, None, device, folder / "checkpoint", identity)
     embeddings, speakers = task.embed(network, random, device, batches=300)
+    counts = np.bincount(speakers)[speakers]
     means = np.stack([embeddings[speakers == speaker].mean(axis=0) for speaker in speakers])
     weights = {k: v for k, v in network.export().items() if not k.startswith("output")}
-    weights |= whitening(
-        embeddings, scatter=(embeddings - means)[np.bincount(speakers)[speakers] > 4]
-    )
+    weights |= whitening(embeddings, scatter=(embeddings - means)[counts >= np.median(counts)])
 
     description = {"name": "voices", "units": options.units, "limits": []}
     voices, finder = (

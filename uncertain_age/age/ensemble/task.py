@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from scipy.ndimage import gaussian_filter1d
 from torch.nn import functional
 
 from uncertain_age.age.ensemble.examples import EncoderExamples, MelExamples
@@ -16,6 +17,7 @@ from uncertain_age.tdnn.graph import Layer
 from uncertain_age.training.device import Device
 
 _BATCH, _VALIDATION_BATCHES = 32, 10
+_AGE_REACH, _AGE_BALANCE = 7, 0.35  # years; 1 would make all ages equally common
 Batch = tuple[LabelledSpeech, np.ndarray, int]  # utterances, and the seed of their crops
 
 
@@ -32,16 +34,21 @@ class MemberTask:
         return np.unique([u.speaker for u in self.train.utterances], return_inverse=True)[1]
 
     @cached_property
-    def _chances(self) -> np.ndarray:
-        """Halfway between equal corpora, as in scoring, and equal speakers, which overfits less."""
-        by_speaker = 1 / np.bincount(self.speakers)[self.speakers]
-        chances = np.sqrt(self.train.weights * by_speaker)
+    def chances(self) -> np.ndarray:
+        """Halfway between equal corpora, as in scoring, and equal speakers, which overfits less.
+
+        Rare ages then get more than their share, so that estimates shrink less.
+        """
+        ages = self.train.ages
+        chances = np.sqrt(self.train.weights / np.bincount(self.speakers)[self.speakers])
+        nearby = gaussian_filter1d(np.bincount(ages.astype(int), chances, 121), _AGE_REACH)
+        chances /= nearby[ages.astype(int)] ** _AGE_BALANCE
         return np.asarray(chances / chances.sum())
 
     def plan(self, random: np.random.Generator) -> list[Batch]:
         """As many examples as would cover the speech once."""
         count = np.maximum(self.train.frames / self.examples.per_example, 1).sum()
-        return _draw(self.train, self._chances, -(-int(count) // _BATCH), random)
+        return _draw(self.train, self.chances, -(-int(count) // _BATCH), random)
 
     def validation_plan(self) -> list[Batch]:
         return _draw(self.valid, self.valid.weights, _VALIDATION_BATCHES, np.random.default_rng(0))
@@ -65,7 +72,7 @@ class MemberTask:
         self, network: Member, random: np.random.Generator, device: Device, batches: int = 60
     ) -> tuple[np.ndarray, np.ndarray]:
         """The embeddings of random training examples, and their speakers."""
-        chosen = _draw(self.train, self._chances, batches, random)
+        chosen = _draw(self.train, self.chances, batches, random)
         with device.autocast():
             embeddings = [network.hidden(self._load(batch, device)[0]) for batch in chosen]
         index = np.concatenate([batch[1] for batch in chosen])

@@ -3,7 +3,7 @@ import re
 from support import ROOT
 
 LAYERS = ["storage", "audio", "kaldi", "corpora", "features", "uncertainty", "training"]
-LAYERS += ["monitor", "age", "multistream", "report", "cli"]
+LAYERS += ["monitor", "tdnn", "screening", "age", "multistream", "report", "cli"]
 
 
 def test_a_package_imports_only_from_those_before_it():

@@ -1,6 +1,7 @@
 """Reading an rspecifier entry by entry: matrices, sparse posteriors and alignments."""
 
 import gzip
+import os
 import re
 import struct
 import zlib
@@ -159,11 +160,11 @@ class Lookup(Generic[T]):
 
 
 def files_of(rspecifier: str) -> set[str] | None:
-    """The files that hold the data; None if a command or standard input gives any of it."""
+    """The files that hold the data; None if any of it comes from a command or a stream."""
     kind, name = split_rspecifier(rspecifier)
 
     def is_stream(file: str) -> bool:
-        return file == "-" or file.endswith("|") or file.startswith("/dev/")
+        return file.startswith(("/dev/fd/", "/dev/stdin")) or not os.path.isfile(file)
 
     files = {name}
     if kind == "scp" and not is_stream(name):

@@ -32,7 +32,7 @@ def adapt(
     chosen = best_first(predicted)[:, :count]
     order = np.random.default_rng(0).permutation(len(features))
     judges, teachers = np.split(order, [min(len(order) // 2, _JUDGES)])
-    lessons = [(features[n], chosen[n]) for n in np.resize(teachers, steps * _BATCH)]
+    lessons = [(features[n], chosen[n]) for n in np.resize(teachers, steps * _BATCH).tolist()]
     adapted = _taught(recogniser, lessons)
     tables = np.array([adapted.hear(features[n]).measure(monitor.reference) for n in judges])
     changes = monitor.predict(tables) - predicted[judges]

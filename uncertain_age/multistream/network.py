@@ -61,11 +61,8 @@ class StreamNetwork(nn.Module):
 
     def encode(self, features: torch.Tensor, stride: int = 1) -> torch.Tensor:
         """(chunks, frames + 2·CONTEXT, bins) to (bands, chunks, frames / stride, fusion units)."""
-        x = (
-            ((features - self.mean) / self.spread)
-            .unflatten(2, (self.bands, -1))
-            .permute(2, 0, 1, 3)
-        )
+        scaled = (features - self.mean) / self.spread
+        x = torch.unflatten(scaled, 2, (self.bands, -1)).permute(2, 0, 1, 3)
         for depth, (layer, (taps, step)) in enumerate(zip(self.delays, _LAYERS, strict=True)):
             gap, skip = (step // stride, 1) if depth else (step, stride)
             span = x.shape[2] - (taps - 1) * gap
@@ -89,7 +86,7 @@ class StreamNetwork(nn.Module):
         """
         shares = masks / masks.sum(dim=2, keepdim=True).sqrt()
         mixed = torch.bmm(shares.to(encoded.dtype), encoded.transpose(0, 1).flatten(2))
-        hidden = self.fuse(mixed.unflatten(2, encoded.shape[2:]).relu_()).relu_()
+        hidden = self.fuse(torch.unflatten(mixed, 2, encoded.shape[2:]).relu_()).relu_()
         return self.output(hidden), hidden
 
     def prepare(self, features: np.ndarray) -> torch.Tensor:
@@ -105,4 +102,4 @@ class StreamNetwork(nn.Module):
 
 
 def padded(features: np.ndarray) -> np.ndarray:
-    return features[np.arange(-CONTEXT, len(features) + CONTEXT).clip(0, len(features) - 1)]
+    return features.take(np.arange(-CONTEXT, len(features) + CONTEXT), axis=0, mode="clip")

@@ -48,6 +48,18 @@ def test_a_long_confident_silence_does_not_pass_for_accuracy(fitted, filler):
     assert (nothing.status, nothing.predicted_accuracy, nothing.upper) == ("no_speech", 0, 1)
 
 
+def test_another_length_or_a_pause_changes_little_though_fitting_saw_none():
+    posteriors, _, _, truths = made.corpus(18, 60, phones=45)
+    fitted = monitor.fit([p[15:255] for p in posteriors], accuracies=truths)
+    for p, _, _, truth in zip(*made.corpus(19, 5, (2, 5), phones=400), strict=True):
+        paused = np.vstack([p[15:-15], p[:1].repeat(500, axis=0)])
+        for score in map(fitted.score, (p[15:-15], paused)):
+            assert (score.predicted_accuracy, score.unfamiliar) == (
+                pytest.approx(truth, abs=0.1),
+                False,
+            )
+
+
 def test_ctc_blanks_are_found_and_left_out():
     posteriors, _, _, truths = made.corpus(3, 120, blank=True)
     ctc = monitor.fit(posteriors, accuracies=truths, unit="character", frame_shift=0.02)

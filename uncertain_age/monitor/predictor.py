@@ -18,7 +18,10 @@ _USUAL_LEVEL = 0.9
 _STRANGE = 0.995, 1.2  # beyond this quantile of the fitted cases' drift, times this margin
 _LOGARITHMIC = {"coactivation", "hidden", "hidden_shift", "change_rate", "speech_m_next"}
 _LOGARITHMIC |= {"pause_doubt", "m_curve_distance", "hidden_spread"}
-_DISTANCES = np.isin([*MEASURES], ["coactivation", "m_curve_distance", "hidden_shift"])
+_DISTANCES = np.isin(
+    [*MEASURES], ["speech_seconds", "coactivation", "m_curve_distance", "hidden_shift"]
+)
+_LEAST_SCALES = np.where(np.isin([*MEASURES], ["speech_seconds", "speech_share"]), 0.1, 0.01)
 _SIGNS = np.array(list(MEASURES.values()))
 
 
@@ -40,7 +43,7 @@ class Spread:
 
     mean: np.ndarray
     scale: np.ndarray  # infinite for a measure that never varied
-    floor: np.ndarray  # of the standardised distances: closer than ever is not strange
+    floor: np.ndarray  # closer to the reference, or longer, than ever is not strange
     whitener: np.ndarray
     limit: float  # of drift, beyond which a case is unfamiliar
     merits: np.ndarray  # percentiles of `merit`
@@ -49,8 +52,8 @@ class Spread:
     def fit(cls, table: np.ndarray) -> "Spread":
         known = np.ma.masked_invalid(table)
         mean, scale = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
-        # A measure that hardly varies must not turn rounding into drift.
-        scale = np.where(known.count(axis=0) > 0, np.maximum(scale, 1e-3), np.inf)
+        # A measure that hardly varies must not make much of a small change.
+        scale = np.where(known.count(axis=0) > 0, np.maximum(scale, _LEAST_SCALES), np.inf)
         scores = np.nan_to_num((table - mean) / scale)
         floor = np.where(_DISTANCES, np.quantile(scores, 0.05, axis=0), -np.inf)
         scores = np.maximum(scores, floor)
@@ -130,9 +133,10 @@ class Predictor:
 
 
 def _basis(scores: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """A constant, the measures, and Gaussian bumps; far from the data only the line remains."""
-    squares = np.vecdot(scores, scores)[:, None] + np.vecdot(centres, centres)
-    bumps = np.exp((2 * scores @ centres.T - squares) / (2 * scores.shape[1]))
+    """A constant, the measures, and Gaussian bumps; beyond the centres, only the line goes on."""
+    within = scores.clip(centres.min(axis=0), centres.max(axis=0))
+    squares = np.vecdot(within, within)[:, None] + np.vecdot(centres, centres)
+    bumps = np.exp((2 * within @ centres.T - squares) / (2 * scores.shape[1]))
     return np.hstack([np.ones((len(scores), 1)), scores, bumps])
 
 

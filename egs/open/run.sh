@@ -1,18 +1,35 @@
 #!/usr/bin/env bash
-# The paper's system on several open corpora at once, and then out of domain.
+# Train and score on several open corpora at once. This is how the bundled model is made.
 #
-# Usage: egs/open/run.sh --corpus-dir DIR [--source CORPUS] [any option of ./run.sh]
+# Usage: egs/open/run.sh --corpus-dir DIR [any option of ./run.sh]
+#        egs/open/run.sh [--speechocean762 DIR] [--crema-d DIR] [--common-voice DIR] [...]
 #   --corpus-dir DIR   holds manifest.tsv: a table with `corpus` and `split` columns too
-#   --source CORPUS    the only one that the out-of-domain model trains on (default: common_voice)
+#   --speechocean762 DIR, --crema-d DIR, --common-voice DIR   the publishers' own downloads
+#   --most-clips N     of each speaker in those (default: 40)
+#   --system NAME      compact (the default), encoder or paper
 
 # shellcheck source=steps/lib/common.sh
 . "$(dirname "$(readlink -f "$0")")/../../steps/lib/common.sh"
-corpus_dir='' source=common_voice name=''
-options=(corpus_dir source name)
+# shellcheck disable=SC2034  # the corpora are read by name
+corpus_dir='' speechocean762='' crema_d='' common_voice='' most_clips=40
+work_dir=$age_root/egs/open
+options=(corpus_dir speechocean762 crema_d common_voice most_clips work_dir)
 age_parse "$@"
-[ -n "$corpus_dir" ] || age_usage_error "--corpus-dir is needed"
 
-recipe=("$age_root/run.sh" --corpus table --corpus-dir "$corpus_dir/manifest.tsv"
-  --work-dir "$age_root/egs/open")
-"${recipe[@]}" ${name:+--name "$name"} "${others[@]}"
-"${recipe[@]}" --train-on "corpus=$source" ${name:+--name "${name}_on_$source"} "${others[@]}"
+downloads=()
+for corpus in speechocean762 crema_d common_voice; do
+  if [ -n "${!corpus}" ]; then
+    [ -z "$corpus_dir" ] || age_usage_error "give --corpus-dir or the downloads, not both"
+    downloads+=("$work_dir/data/$corpus")
+    "$age_root/local/prepare_$corpus.sh" "${!corpus}" "${downloads[-1]}"
+  fi
+done
+if [ -n "$corpus_dir" ]; then
+  data=(--corpus table --corpus-dir "$corpus_dir/manifest.tsv")
+elif [ ${#downloads[@]} -gt 0 ]; then
+  (age_exec combine --most-clips "$most_clips" "${downloads[@]}" "$work_dir/data/open")
+  data=(--corpus kaldi --corpus-dir "$work_dir/data/open")
+else
+  age_usage_error "give --corpus-dir, or the folder of one corpus or more"
+fi
+exec "$age_root/run.sh" "${data[@]}" --work-dir "$work_dir" --system compact "${others[@]}"

@@ -92,8 +92,11 @@ class Scoring:
 
     def seen_speakers(self) -> list[str]:
         """Test speakers that their model was trained or calibrated on."""
-        seen = (t.model.speakers & {u.speaker for u in t.utterances} for t in self.tests)
-        return sorted(set().union(*seen))
+        seen = set()
+        for test in self.tests:
+            known = test.model.speakers | test.model.calibration_speakers
+            seen |= known & {u.speaker for u in test.utterances}
+        return sorted(seen)
 
     def _context(self, predictions: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         descriptions = [test.model.description for test in self.tests]

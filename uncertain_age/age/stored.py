@@ -32,6 +32,7 @@ class StoredModel:
         self.kind: str = (self.description["features"] or {}).get("kind", "paper")
         self.prior: list[float] = data["age_prior"]
         self.speakers: set[str] = {*data["training_speakers"], *data["validation_speakers"]}
+        self.calibration_speakers: set[str] = set(data.get("calibration_speakers", ()))
         self.scale: float = float(intervals["scale"]) if intervals else 1.0  # on every σ
         self.scores = Scores(**intervals["scores"]) if intervals else None
 

@@ -96,7 +96,9 @@ def _for_fine_tuning(
             system, network=network, training=replace(system.training, learning_rate=rate)
         )
     sizes = {name: init.description["ensemble"][name] for name in _SIZES}
-    return replace(system, training=replace(system.training, learning_rate=rate, **sizes))
+    # The speaker loss would start from a random layer, and only disturb the rest.
+    options = replace(system.training, learning_rate=rate, speaker_loss=0, **sizes)
+    return replace(system, training=options)
 
 
 def screening(args: argparse.Namespace) -> None:

@@ -45,11 +45,15 @@ def has_own_split(utterances: Sequence[Utterance]) -> bool:
 
 
 def select(utterances: Sequence[Utterance], name: str, value: str) -> list[Utterance]:
-    chosen = [u for u in utterances if u.slices.get(name, "").casefold() == value.casefold()]
-    if not chosen:
+    """A name that ends in `!` selects the others."""
+    others, name = name.endswith("!"), name.removesuffix("!")
+    matches = [u.slices.get(name, "").casefold() == value.casefold() for u in utterances]
+    if others and all(matches):
+        raise InputError(f"every utterance has {name} '{value}'")
+    if not any(matches):
         found = ", ".join(sorted({u.slices[name] for u in utterances if name in u.slices})[:20])
         raise InputError(f"no utterance has {name} '{value}'; found: {found or 'no such column'}")
-    return chosen
+    return [u for u, match in zip(utterances, matches, strict=True) if match != others]
 
 
 def write_folds(folder: Path, folds: Sequence[Fold]) -> bool:

@@ -15,7 +15,7 @@ def case(key, corpus, low, high, estimate, sigma):
     pool = Pool(estimate, sigma**2 / 4, sigma**2 / 4)  # FITTED doubles σ again
     utterance = Utterance(key, key[0], age=Age(low, high), slices={"corpus": corpus})
     estimates = estimate_all(pool, pool, pool, estimate, FITTED)
-    return Case(utterance, 1.0, estimates, Forecast(estimate, sigma, True), None, FITTED.tau)
+    return Case(utterance, 1.0, estimates, Forecast(estimate, sigma), None, FITTED.tau)
 
 
 CASES = [

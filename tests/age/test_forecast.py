@@ -13,12 +13,18 @@ from uncertain_age.kaldi.labels import Age
 from uncertain_age.uncertainty.conformal import Scores
 
 LOGISTIC = Scores(stats.halflogistic.ppf(np.arange(1, 2000) / 2000).tolist(), [1] * 1999, 1999)
+SKEWED = (-0.1, 0, 0.3), (0, 0.5, 1)
 FLAT = [1 / 120] * 120
 
 
 def test_a_forecast_agrees_with_draws_from_it():
-    forecast = Forecast(float(warp(30)), 0.1)
-    draws = unwarp(np.random.default_rng(0).logistic(warp(30), 0.1, 400_000)).clip(0, 120)
+    forecast, random = Forecast(float(warp(30)), 1.5, SKEWED), np.random.default_rng(0)
+    own = random.uniform(0, 1, 400_000) * random.choice([-0.1, 0.3], 400_000)
+    offsets = np.where(random.random(400_000) < 0.02, random.logistic(0, 0.15, 400_000), own)
+    draws = unwarp(warp(30) + 1.5 * offsets).clip(0, 120)
+    assert np.mean([forecast.score(age) for age in draws[:2000]] <= np.log(19)) == pytest.approx(
+        0.9, abs=0.02
+    )
     assert forecast.estimate() == pytest.approx((30, np.sqrt(np.mean((draws - 30) ** 2))), rel=0.01)
     assert forecast.interval(0.9, LOGISTIC) == pytest.approx(
         np.quantile(draws, [0.05, 0.95]), rel=0.01
@@ -30,9 +36,9 @@ def test_a_forecast_agrees_with_draws_from_it():
 
 def test_a_prior_is_applied_by_bayes_rule():
     # The likelihood is N(30, 10) at ages 20 to 39; the model's own prior is flat.
-    forecast = Forecast(30, 10, True, prior_tilt("20-29:1, 30-39:3", FLAT))
+    forecast = Forecast(30, 10, None, prior_tilt("20-29:1, 30-39:3", FLAT))
     assert forecast.probability(0, 30) == pytest.approx(0.25, abs=1e-3)
-    inner = Forecast(30, 10, True, prior_tilt("20-39", FLAT))
+    inner = Forecast(30, 10, None, prior_tilt("20-39", FLAT))
     assert inner.interval(0.8, None) == pytest.approx(
         stats.truncnorm(-1, 1, 30, 10).interval(0.8), abs=0.02
     )
@@ -41,8 +47,8 @@ def test_a_prior_is_applied_by_bayes_rule():
 def test_an_even_prior_undoes_the_pull_of_the_training_ages():
     ages = np.random.default_rng(0).normal(45, 10, 2000).clip(5, 100)
     tilt = prior_tilt("1-119", training_prior(ages, np.ones(2000)))
-    assert Forecast(35, 5, True, tilt).estimate()[0] < 34
-    assert Forecast(55, 5, True, tilt).estimate()[0] > 56
+    assert Forecast(35, 5, None, tilt).estimate()[0] < 34
+    assert Forecast(55, 5, None, tilt).estimate()[0] > 56
 
 
 @pytest.mark.parametrize(
@@ -55,12 +61,12 @@ def test_a_prior_that_makes_no_sense_is_refused(text):
 
 @given(
     st.floats(1, 110),
-    st.floats(0.02, 50),
+    st.floats(0.4, 500),
     st.floats(0.05, 0.99),
     st.sampled_from([None, "5-9", "1-119"]),
 )
 def test_intervals_are_ordered_nested_and_possible(age, scale, level, prior):
-    forecast = Forecast(float(warp(age)), scale, tilt=prior and prior_tilt(prior, FLAT))
+    forecast = Forecast(float(warp(age)), scale, SKEWED, prior and prior_tilt(prior, FLAT))
     (low, high), (wide_low, wide_high) = (forecast.interval(p, LOGISTIC) for p in (level, 0.995))
     assert 0 <= wide_low <= low <= forecast.estimate()[0] <= high <= wide_high <= 120
     assert forecast.probability(0, 18) + forecast.probability(18, np.inf) == pytest.approx(1)
@@ -74,33 +80,32 @@ def test_a_range_is_spread_over_its_years():
     assert np.isfinite([soft_label(Age(age, age)) for age in (0.5, 120)]).all()
 
 
+def evidence(centre=3.8, seconds=6, distance=1):
+    """Networks that claim a σ of 0.15."""
+    return Evidence.of(np.r_[0.5, 0, distance, -0.5 * ((BINS - centre) / 0.15) ** 2], seconds)
+
+
 @pytest.fixture(scope="module")
 def errors():
-    """Fitted where the true scale is 0.2 / √seconds."""
+    """Fitted where the true σ is 0.3 / √seconds."""
     random = np.random.default_rng(0)
-    seconds, centres = random.uniform(1, 6, 4000), random.uniform(3.2, 4.3, 4000)
-    evidence = [
-        Evidence(c, 0.1, 0, s, 0.5, 0, d)
-        for c, s, d in zip(centres, seconds, random.uniform(0.8, 1.2, 4000), strict=True)
-    ]
-    return ErrorModel.fit(
-        evidence, random.logistic(centres + 0.05, 0.2 / np.sqrt(seconds)), np.ones(4000), 4000
-    )
+    cases = random.uniform([3.5, 1, 0.95], [4.1, 6, 1.05], (4000, 3))
+    truths = random.normal(cases[:, 0] + 0.05, 0.3 / np.sqrt(cases[:, 1]))
+    return ErrorModel.fit([evidence(*case) for case in cases], truths, np.ones(4000), 4000)
 
 
 def test_the_error_model_finds_the_true_scale_and_shift(errors):
     for seconds in (1.5, 5):
-        forecast, unfamiliar = errors.forecast(Evidence(3.8, 0.1, 0, seconds, 0.5, 0, 1))
-        assert forecast.scale == pytest.approx(0.2 / np.sqrt(seconds), rel=0.1)
+        forecast, unfamiliar = errors.forecast(evidence(seconds=seconds))
+        assert 0.15 * forecast.scale == pytest.approx(0.3 / np.sqrt(seconds), rel=0.1)
         assert forecast.centre == pytest.approx(3.85, abs=0.02)
         assert not unfamiliar
 
 
 def test_length_brings_no_certainty_but_distance_and_discord_widen(errors):
-    usual = Evidence(3.8, 0.1, 0, 6, 0.5, 0, 1)
-    scale = errors.forecast(usual)[0].scale
-    assert errors.forecast(usual._replace(seconds=10_000))[0].scale == scale
-    assert errors.forecast(usual._replace(disagreement=0.4))[0].scale > 2 * scale
-    far, unfamiliar = errors.forecast(usual._replace(distance=2))
+    scale = errors.forecast(evidence())[0].scale
+    assert errors.forecast(evidence(seconds=10_000))[0].scale == scale
+    assert errors.forecast(evidence()._replace(disagreement=0.4))[0].scale > 2 * scale
+    far, unfamiliar = errors.forecast(evidence(distance=2))
     assert unfamiliar
     assert far.scale > 2 * scale

@@ -136,7 +136,8 @@ def test_a_child_and_a_man_are_told_apart_in_any_gain_or_silence(model, people):
 @needs_data
 def test_harder_audio_gets_a_wider_interval_and_length_no_certainty(model, people):
     def relative(samples, rate=RATE):
-        return np.mean([model.predict((x, rate)).forecast.scale for x in samples])
+        results = [model.predict((x, rate), one_speaker=True) for x in samples]
+        return np.mean([(r.upper + 15) / (r.lower + 15) - 1 for r in results if r.age])
 
     clips = people[0]
     assert relative([add_noise(x, np.resize(HISS, len(x)), 5) for x in clips]) > 1.1 * relative(

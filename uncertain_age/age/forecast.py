@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, ndtr
+from scipy.special import expit, logit, ndtr
 
 from uncertain_age.errors import UsageError
 from uncertain_age.kaldi.labels import OLDEST, Age
@@ -16,6 +16,8 @@ from uncertain_age.uncertainty.conformal import Scores
 _EDGES = np.linspace(0, OLDEST, 601)  # years
 _MIDDLES = (_EDGES[1:] + _EDGES[:-1]) / 2
 _OFFSET = 15  # years
+_WARPED_EDGES = np.log(_EDGES + _OFFSET)
+_TAIL_SHARE, _TAIL_SCALE = 0.02, 0.15
 _RAREST = 0.02  # of the commonest age; the model knows too little of rarer ones to undo more
 
 
@@ -30,57 +32,68 @@ def unwarp(values: ArrayLike) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Forecast:
-    """Logistic on the warped scale or, for the paper's system, Gaussian in years."""
+    """The networks' own distribution on the warped scale, moved and stretched about its median.
+
+    Without a `shape`, as in the paper's system, it is Gaussian in years.
+    """
 
     centre: float
     scale: float
-    gaussian: bool = False
+    shape: Sequence[Sequence[float]] | None = None  # offsets from the median; the share below each
     tilt: np.ndarray | None = None  # from `prior_tilt`
 
     def score(self, years: float) -> float:
         """How far off this age is, for conformal calibration."""
-        return abs(float(years if self.gaussian else warp(years)) - self.centre) / self.scale
+        if self.shape is None:
+            return abs(years - self.centre) / self.scale
+        below = np.clip(np.interp(years, _EDGES, self._cumulative), 1e-12, 1 - 1e-12)
+        return abs(float(logit(below)))
+
+    def density(self, years: float) -> float:
+        return self.probability(years - 0.5, years + 0.5)
 
     def estimate(self) -> tuple[float, float]:
         """The median, and the root mean square of its error, in years."""
+        if self.shape is None and self.tilt is None:
+            return float(np.clip(self.centre, 0, OLDEST)), self.scale
         median = self._quantile(0.5)
-        if self.gaussian and self.tilt is None:
-            return median, self.scale
-        return median, float(np.sqrt(np.diff(self._cumulative()) @ (_MIDDLES - median) ** 2))
+        return median, float(np.sqrt(np.diff(self._cumulative) @ (_MIDDLES - median) ** 2))
 
     def interval(self, level: float, scores: Scores | None) -> tuple[float, float]:
         """Conformal, or Gaussian without scores. ValueError if they are too few for the level."""
         reach = scores.quantile(level) if scores else NormalDist().inv_cdf(0.5 + level / 2)
-        if self.tilt is None:
-            return self._years(-reach), self._years(reach)
-        tail = float(self._standard(np.array(-reach)))
+        if self.shape is None and self.tilt is None:
+            low, high = (self.centre + reach * self.scale * np.array([-1, 1])).clip(0, OLDEST)
+            return float(low), float(high)
+        tail = float(ndtr(-reach) if self.shape is None else expit(-reach))
         return self._quantile(tail), self._quantile(1 - tail)
 
     def probability(self, at_least: float, below: float) -> float:
-        low, high = np.interp([at_least, below], _EDGES, self._cumulative())
+        low, high = np.interp([at_least, below], _EDGES, self._cumulative)
         return max(float(high - low), 0)
 
-    def _years(self, standard: float) -> float:
-        value = self.centre + standard * self.scale
-        return float(np.clip(value if self.gaussian else unwarp(min(value, 10)), 0, OLDEST))
-
-    def _standard(self, values: np.ndarray) -> np.ndarray:
-        return np.asarray(ndtr(values) if self.gaussian else expit(values))
-
+    @property
     def _cumulative(self) -> np.ndarray:
         """At _EDGES. What lies beyond the possible ages counts as the nearest one."""
-        inner = _EDGES[1:-1] if self.gaussian else warp(_EDGES[1:-1])
-        cumulative = np.r_[0, self._standard((inner - self.centre) / self.scale), 1]
+        if self.shape is None:
+            cumulative = ndtr((_EDGES - self.centre) / self.scale)
+        else:
+            offsets = (_WARPED_EDGES - self.centre) / self.scale
+            cumulative = with_tails(np.interp(offsets, self.shape[0], self.shape[1]), offsets)
+        cumulative[0], cumulative[-1] = 0, 1
         if self.tilt is not None:
-            cumulative = np.r_[0, np.cumsum((np.diff(cumulative) + 1e-15) * self.tilt)]
+            cumulative[1:] = np.cumsum((np.diff(cumulative) + 1e-15) * self.tilt)
         return np.asarray(cumulative / cumulative[-1])
 
     def _quantile(self, share: float) -> float:
-        if self.tilt is None and share == 0.5:
-            return self._years(0)
-        cumulative = self._cumulative()
+        cumulative = self._cumulative
         n = int(np.clip(np.searchsorted(cumulative, max(share, 1e-12)), 1, len(_MIDDLES)))
         return float(np.interp(share, cumulative[n - 1 : n + 1], _EDGES[n - 1 : n + 1]))
+
+
+def with_tails(shares: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Mix a little of a wide logistic into cumulative shares: no network may rule an age out."""
+    return np.asarray((1 - _TAIL_SHARE) * shares + _TAIL_SHARE * expit(offsets / _TAIL_SCALE))
 
 
 def training_prior(ages: np.ndarray, weights: np.ndarray) -> list[float]:

@@ -62,7 +62,7 @@ class Part:
                 row = {name: getattr(result, name) for name in kept}
                 if forecast := result.forecast:
                     age, sigma = forecast.estimate()
-                    row["forecast"] = forecast.centre, forecast.scale, forecast.gaussian
+                    row["forecast"] = forecast.centre, forecast.scale, forecast.shape
                     row["estimates"] = {
                         CONSTANT: (age, fitted["homo_val_sigma"]),
                         CONTROL: (age, sigma_by_age(age, fitted["sigma_by_age"])),
@@ -101,5 +101,5 @@ class Part:
             for key, estimates in zip(keys, model.estimate(matrices), strict=True):
                 age, sigma = estimates[REPORTED]
                 estimates[REPORTED] = age, sigma * stored.scale
-                rows[key] |= {"forecast": (*estimates[REPORTED], True), "estimates": estimates}
+                rows[key] |= {"forecast": estimates[REPORTED], "estimates": estimates}
         yield from rows.values()

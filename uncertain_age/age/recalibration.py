@@ -17,7 +17,7 @@ from uncertain_age.uncertainty.conformal import Scores, speakers_needed
 
 log = logging.getLogger(__name__)
 
-_LOGISTIC_MEAN = 2 * np.log(2)  # of the absolute value
+_FACTORS = 1.08 ** np.arange(-12, 30)  # on σ, from 0.4 to 9
 
 
 def check_speakers(model: StoredModel, utterances: Sequence[Utterance], level: float) -> None:
@@ -45,19 +45,18 @@ def recalibrate(
         weights_of(utterances),
         np.array([u.age.midpoint for u in utterances if u.age]),
     )
-    distances = np.array([f.score(truth) for f, truth in zip(forecasts, truths, strict=True)])
-    factor = (
-        np.sqrt(weights @ distances**2)
-        if forecasts[0].gaussian
-        else weights @ distances / _LOGISTIC_MEAN
+
+    def scaled(factor: float) -> list[tuple[Forecast, float]]:
+        return [
+            (replace(f, scale=f.scale * factor), t) for f, t in zip(forecasts, truths, strict=True)
+        ]
+
+    factor = float(
+        max(_FACTORS, key=lambda k: weights @ np.log([f.density(t) + 1e-300 for f, t in scaled(k)]))
     )
-    factor = max(float(factor), 0.05)
-    scores = Scores.of(
-        distances / factor, [u.speaker for u in utterances], [u.corpus for u in utterances]
-    )
-    lower, upper = np.array(
-        [replace(f, scale=f.scale * factor).interval(level, scores) for f in forecasts]
-    ).T
+    distances = np.array([f.score(truth) for f, truth in scaled(factor)])
+    scores = Scores.of(distances, [u.speaker for u in utterances], [u.corpus for u in utterances])
+    lower, upper = np.array([f.interval(level, scores) for f, _ in scaled(factor)]).T
     data = model.description["data"]
     description = {k: v for k, v in model.description.items() if k != "weights_sha256"} | {
         "intervals": {"scale": model.scale * factor, "scores": asdict(scores)},

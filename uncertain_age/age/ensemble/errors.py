@@ -1,43 +1,43 @@
 """How far off the ensemble is likely to be, learnt on speakers that its members had not heard."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from uncertain_age.age.ensemble.members import Evidence
-from uncertain_age.age.forecast import Forecast
+from uncertain_age.age.ensemble.members import EDGES, Evidence
+from uncertain_age.age.forecast import Forecast, with_tails
 from uncertain_age.uncertainty.metrics import weighted_quantile
 
 _KNOTS = np.array([0.02, 0.15, 0.4, 0.7, 0.98])  # quantiles of the estimates
-_LEAST_SCALE = 0.02  # a σ of about a year at age 12
-_LOGISTIC_SIGMA = np.pi / np.sqrt(3)
+_LEAST_STRETCH = 0.4
+_SIGMA = 1.25  # times the mean distance from the median, as for a Gaussian
 # The held-out errors already hold the usual disagreement, which is below this share of σ.
 _USUAL_DISAGREEMENT = 0.6
 _UNFAMILIAR = 0.99  # quantile of the held-out distances
-_PRIOR_SPEAKERS = 5  # how firmly few speakers are held to one constant σ
+_PRIOR_SPEAKERS = 5  # how firmly few speakers are held to no shift and one stretch
+# Whatever a small sample suggests, less speech or worse audio must widen an interval.
+_LEAST_SLOPES = (-0.5, 0.08, 0.2, 0.03, 0.1)
+_STEP = 0.02  # on the warped scale, for densities
 
 
-def _hazards(cases: np.ndarray) -> np.ndarray:
-    """From rows of Evidence; each may only widen the interval."""
-    e = Evidence(*cases.T)
-    return np.column_stack(
-        [
-            np.log(e.spread + 1e-3),
-            -np.log(e.seconds),
-            -e.contrast,
-            -e.top,
-            np.log(e.distance + 1e-3),
-        ]
-    )
+def _hazards(e: Evidence) -> list[float]:
+    return [
+        math.log(e.spread + 0.01),
+        -math.log(e.seconds),
+        -e.contrast,
+        -e.top,
+        math.log(e.distance + 0.01),
+    ]
 
 
 @dataclass(frozen=True)
 class ErrorModel:
     knots: list[float]  # of the warped estimate
     shifts: list[float]  # at the knots
-    log_scales: list[float]
-    slopes: list[float]  # of the log scale on each hazard
+    log_stretches: list[float]
+    slopes: list[float]  # of the log stretch on each hazard
     least_hazards: list[float]  # none counts as lower: length alone brings no certainty
     unfamiliar_distance: float
 
@@ -48,38 +48,44 @@ class ErrorModel:
         """By penalised likelihood; `truths` are warped."""
         from scipy.optimize import minimize
 
-        cases, weights = np.array(evidence), weights / weights.sum()
-        centres, hazards = cases[:, 0], _hazards(cases)
+        below, centres, *_, distances = map(np.array, zip(*evidence, strict=True))
+        hazards, weights = np.array([_hazards(e) for e in evidence]), weights / weights.sum()
         knots = np.unique(weighted_quantile(centres, weights, _KNOTS))
         least = [float(weighted_quantile(own, weights, np.array(0.03))) for own in hazards.T]
         basis = np.column_stack([np.interp(centres, knots, row) for row in np.eye(len(knots))])
-        excess, size = (hazards - least).clip(min=0), len(knots)
+        excess, size, rows = (hazards - least).clip(min=0), len(knots), np.arange(len(truths))
+
+        def share_below(offsets: np.ndarray) -> np.ndarray:
+            position = np.interp(centres + offsets, EDGES, range(len(EDGES)))
+            n = position.astype(int).clip(max=len(EDGES) - 2)
+            low, high = below[rows, n], below[rows, n + 1]
+            return with_tails(low + (position - n) * (high - low), offsets)
 
         def cost(values: np.ndarray) -> float:
-            shifts, log_scales, slopes = np.split(values, [size, 2 * size])
-            scales = _LEAST_SCALE + np.exp(basis @ log_scales + excess @ slopes)
-            z = np.abs(truths - centres - basis @ shifts) / scales
-            roughness = 100 * shifts @ shifts + log_scales.var() * size + slopes @ slopes / 4
-            losses = z + 2 * np.log1p(np.exp(-z)) + np.log(scales)
-            return float(weights @ losses + roughness * _PRIOR_SPEAKERS / speakers / 2)
+            shifts, logs, slopes = np.split(values, [size, 2 * size])
+            stretches = _LEAST_STRETCH + np.exp(basis @ logs + excess @ slopes)
+            errors = truths - centres - basis @ shifts
+            low, high = (share_below((errors + step) / stretches) for step in (-_STEP, _STEP))
+            roughness = 100 * shifts @ shifts + logs.var() * size + slopes @ slopes / 4
+            return float(
+                roughness * _PRIOR_SPEAKERS / speakers / 2 - weights @ np.log(high - low + 1e-12)
+            )
 
-        start = np.r_[np.zeros(size), np.full(size, -2.5), np.zeros(len(least))]
-        bounds = [(-1, 1)] * size + [(-8, 1)] * size + [(0, 3)] * len(least)
+        start = np.r_[np.zeros(size), np.full(size, -0.7), np.maximum(_LEAST_SLOPES, 0)]
+        bounds = [(-1, 1)] * size + [(-5, 2)] * size + [(slope, 3) for slope in _LEAST_SLOPES]
         best = minimize(cost, start, method="L-BFGS-B", bounds=bounds).x.round(4)
-        far = float(weighted_quantile(cases[:, -1], weights, np.array(_UNFAMILIAR)))
-        shifts, log_scales, slopes = (own.tolist() for own in np.split(best, [size, 2 * size]))
-        return cls(knots.tolist(), shifts, log_scales, slopes, least, far)
+        far = float(weighted_quantile(distances, weights, np.array(_UNFAMILIAR)))
+        shifts, logs, slopes = (own.tolist() for own in np.split(best, [size, 2 * size]))
+        return cls(knots.tolist(), shifts, logs, slopes, least, far)
 
-    def forecast(self, evidence: Evidence) -> tuple[Forecast, bool]:
-        excess = (_hazards(np.array([evidence]))[0] - self.least_hazards).clip(min=0)
-        shift, log_scale = (
-            np.interp(evidence.centre, self.knots, own) for own in (self.shifts, self.log_scales)
-        )
-        scale = _LEAST_SCALE + np.exp(log_scale + excess @ self.slopes)
-        discord = evidence.disagreement / _LOGISTIC_SIGMA
-        scale = np.sqrt(scale**2 + max(discord**2 - (_USUAL_DISAGREEMENT * scale) ** 2, 0))
-        forecast = Forecast(float(evidence.centre + shift), float(scale))
+    def forecast(self, e: Evidence) -> tuple[Forecast, bool]:
+        """And whether the speech is unfamiliar."""
+        excess = np.subtract(_hazards(e), self.least_hazards).clip(min=0)
+        shift, log = (np.interp(e.centre, self.knots, v) for v in (self.shifts, self.log_stretches))
+        stretch = _LEAST_STRETCH + np.exp(log + excess @ self.slopes)
+        discord = e.disagreement / (_SIGMA * e.spread + 0.01)
+        stretch = np.sqrt(stretch**2 + max(discord**2 - (_USUAL_DISAGREEMENT * stretch) ** 2, 0))
         # Nothing was learnt about errors this far out, so they grow with the distance.
-        if (beyond := evidence.distance / self.unfamiliar_distance) > 1:
-            return replace(forecast, scale=forecast.scale * beyond**2), True
-        return forecast, False
+        beyond = max(e.distance / self.unfamiliar_distance, 1)
+        shape = (EDGES - e.centre).tolist(), e.below.tolist()
+        return Forecast(float(e.centre + shift), float(stretch * beyond**2), shape), beyond > 1

@@ -4,35 +4,37 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from uncertain_age.age.forecast import warp
 from uncertain_age.age.system import EnsembleOptions
 from uncertain_age.tdnn.graph import Layer, affine_of, deep_layers, run_pooled, shallow_layers
 
 BINS = np.linspace(warp(3), warp(100), 48)  # a network gives a logit for each of these ages
+EDGES = BINS[0] + (BINS[1] - BINS[0]) * (np.arange(len(BINS) + 1) - 0.5)
 
 
 class Evidence(NamedTuple):
     """All that the error model sees of some speech. Ages are on the warped scale."""
 
-    centre: float
-    spread: float  # of the networks' joint distribution
-    disagreement: float  # the standard deviation of their own medians
+    below: np.ndarray  # the networks' joint distribution, as the share below each of EDGES
+    centre: float  # its median
+    spread: float  # its mean distance from that
+    disagreement: float  # the standard deviation of the networks' own medians
     seconds: float
     contrast: float
     top: float
-    distance: float  # from the training speech; about 1 within it
+    distance: float  # from the training speech
 
     @classmethod
     def of(cls, reading: np.ndarray, seconds: float) -> "Evidence":
         """From an average of what `Members.read` gives."""
         logits = reading[3:].reshape(-1, len(BINS))
-        logits = np.vstack([logits.mean(axis=0), logits])
-        chances = np.exp(logits - logits.max(axis=1, keepdims=True))
-        chances /= chances.sum(axis=1, keepdims=True)
-        centre, *own = (np.interp(0.5, row, BINS) for row in chances.cumsum(axis=1) - chances / 2)
+        chances = softmax(np.vstack([logits.mean(axis=0), logits]), axis=1)
+        below = np.column_stack([np.zeros(len(chances)), chances.cumsum(axis=1)])
+        centre, *own = (np.interp(0.5, row, EDGES) for row in below)
         spread = chances[0] @ np.abs(BINS - centre)
-        return cls(*map(float, (centre, spread, np.std(own), seconds, *reading[:3])))
+        return cls(below[0], *map(float, (centre, spread, np.std(own), seconds, *reading[:3])))
 
 
 def member_layers(options: EnsembleOptions, pooled: bool) -> dict[str, Sequence[Layer]]:

@@ -38,4 +38,4 @@ class PaperEstimator:
 
     def forecast(self, reading: np.ndarray, seconds: float) -> tuple[Forecast, None]:
         sigma = float(reading[1] * self._model.calibration.sigma_scale)
-        return Forecast(float(reading[0]), sigma, gaussian=True), None
+        return Forecast(float(reading[0]), sigma), None

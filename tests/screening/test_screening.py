@@ -82,6 +82,6 @@ def test_degraded_powers_stay_powers(seed):
 def test_two_groups_are_found_and_a_stray_window_is_not():
     random = np.random.default_rng(0)
     vectors = np.eye(20)[[0] * 14 + [1] * 6] + random.normal(0, 0.05, (20, 20))
-    likeness, fewer = least_alike(vectors, np.full(20, 200))
+    likeness, fewer = least_alike([(vector, 200) for vector in vectors])
     assert (likeness, fewer) == (pytest.approx(0, abs=0.05), 6)
-    assert least_alike(vectors[:15], np.full(15, 200))[0] > 0.7
+    assert least_alike([(vector, 200) for vector in vectors[:15]])[0] > 0.7

@@ -13,7 +13,7 @@ from uncertain_age.errors import InputError
 from uncertain_age.kaldi.sources import MAX_OVERSHOOT
 from uncertain_age.screening.detector import Detector
 from uncertain_age.screening.levels import relative_logs
-from uncertain_age.screening.voices import Voices
+from uncertain_age.screening.voices import Piece, Voices
 from uncertain_age.screening.windows import FRAME_RATE, Segmenter, Window
 
 _LOUDEST = 1e9  # times full scale; beyond it, powers overflow float32
@@ -40,7 +40,7 @@ class Heard:
     spans: list[Span] = field(default_factory=list)
     frames: list[int] = field(default_factory=list)
     readings: list[np.ndarray] = field(default_factory=list)
-    voices: list[np.ndarray] = field(default_factory=list)
+    voices: list[Piece] = field(default_factory=list)
     duration: float = 0.0  # seconds that were listened to, speech or not
 
     @property
@@ -67,7 +67,6 @@ class Listener:
         self.channel, self.heard = channel, Heard()
         self._spans, self._next = np.array(sorted(spans), float).reshape(-1, 2), 0
         self._segmenter: Segmenter | None = None
-        self._held: np.ndarray | None = None  # a lone window may never need its voice
 
     def push(self, block: Audio, position: int) -> None:
         """`position` is the number of the block's first sample."""
@@ -107,12 +106,8 @@ class Listener:
             heard.spans.append((self._time(window.times[0]), self._time(window.times[-1])))
             heard.frames.append(len(window))
             heard.readings.append(self._estimator.read(window, logs))
-            if self._voices and len(heard.frames) == 1:
-                self._held = logs
-            elif self._voices:
-                waiting = [logs] if self._held is None else [self._held, logs]
-                heard.voices += map(self._voices.embed, waiting)
-                self._held = None
+            if self._voices:
+                heard.voices += self._voices.embed(window.times, window.powers)
 
     def _time(self, frame: int) -> float:
         """In the recording, of a frame that was counted within the spans."""

@@ -192,7 +192,7 @@ class Model:
                     channel=n if stereo else blank.channel,
                     speech_seconds=heard.seconds,
                 )
-                if heard.voices and self._voices.several(heard.voices, heard.frames):
+                if heard.voices and self._voices.several(heard.voices):
                     yield result.declined("multiple_speakers", _TWO_VOICES), None
                 else:
                     yield result, heard

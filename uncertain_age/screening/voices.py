@@ -5,14 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from uncertain_age.screening.levels import relative_logs
 from uncertain_age.tdnn.graph import affine_of, deep_layers, run_pooled
 
 _SMALLEST_SHARE = 0.1  # of the speech; a voice with less barely moves an estimate
 _STARTS, _ROUNDS = 3, 5
 _LEAST_WITHIN = 0.15
-# The share of lone speakers that may be taken for two, by the windows in the smaller group.
-_FALSE_ALARMS = (0.003, 0.005, 0.01, 0.02)
-Clip = Sequence[tuple[np.ndarray, int]]  # each window's embedding and frames
+# The share of lone speakers that may be taken for two, by the pieces in the smaller group.
+_FALSE_ALARMS = (0.002, 0.003, 0.005, 0.01, 0.015, 0.02)
+_PAUSE, _SHORTEST, _LONGEST = 15, 50, 200  # frames
+Piece = tuple[np.ndarray, int]  # a unit vector for the voice, and the number of frames
+Clip = Sequence[Piece]
 
 
 class Voices:
@@ -20,22 +23,30 @@ class Voices:
         self._affine, self._layers = affine_of(weights), deep_layers(description["units"])
         self._limits = description["limits"]
 
-    def embed(self, logs: np.ndarray) -> np.ndarray:
-        """From `relative_logs` to a unit vector."""
-        vector = self._affine("whitened", run_pooled(np, self._affine, self._layers, logs))
-        return np.asarray(vector / np.linalg.norm(vector))
+    def embed(self, times: np.ndarray, powers: np.ndarray) -> Iterator[Piece]:
+        """A window's frame numbers and powers, in pieces too short to hold two turns."""
+        cuts = [0]
+        for at in np.flatnonzero(np.diff(times) > _PAUSE) + 1:
+            if min(at - cuts[-1], len(times) - at) >= _SHORTEST:
+                cuts.append(at)
+        for phrase in np.split(powers, cuts[1:]):
+            for piece in np.array_split(phrase, -(-len(phrase) // _LONGEST)):
+                own = relative_logs(piece)
+                vector = self._affine("whitened", run_pooled(np, self._affine, self._layers, own))
+                yield vector / np.linalg.norm(vector), len(piece)
 
-    def several(self, embeddings: Sequence[np.ndarray], frames: Sequence[int]) -> bool:
-        likeness, fewer = least_alike(np.array(embeddings), np.array(frames))
+    def several(self, pieces: Sequence[Piece]) -> bool:
+        likeness, fewer = least_alike(pieces)
         return bool(fewer and likeness < self._limits[min(fewer, len(self._limits)) - 1])
 
 
-def least_alike(embeddings: np.ndarray, frames: np.ndarray) -> tuple[float, int]:
-    """Split the windows in two: how alike the groups are, and the size of the smaller, or 0.
+def least_alike(pieces: Sequence[Piece]) -> tuple[float, int]:
+    """Split the pieces in two: how alike the groups are, and the size of the smaller, or 0.
 
     The likeness is the mean cosine across the groups. Short or emotional speech lowers every
-    cosine, so it is divided by the mean within them, where each has two windows or more.
+    cosine, so it is divided by the mean within them, where each has two pieces or more.
     """
+    embeddings, frames = map(np.array, zip(*pieces, strict=True))
     weights = frames / frames.sum()
     splits = list(_splits(embeddings, weights))
     if not splits:
@@ -46,7 +57,7 @@ def least_alike(embeddings: np.ndarray, frames: np.ndarray) -> tuple[float, int]
         return float(a @ b), fewer
     within = 0.0
     for centre, own in ((a, weights[side]), (b, weights[~side])):
-        itself = own @ own / own.sum() ** 2  # the share of pairs of a window with itself
+        itself = own @ own / own.sum() ** 2  # the share of pairs of a piece with itself
         within += own.sum() * (centre @ centre - itself) / (1 - itself)
     return float(a @ b / max(within, _LEAST_WITHIN)), fewer
 
@@ -79,9 +90,9 @@ def fit_limits(speakers: Sequence[Sequence[Clip]], random: np.random.Generator) 
         joined = (
             [w for n in random.permutation(len(clips))[:size] for w in clips[n]] for size in sizes
         )
-        for windows in (*clips, *joined):
-            if len(windows) > 1:
-                likeness, fewer = least_alike(*map(np.array, zip(*windows, strict=True)))
+        for pieces in (*clips, *joined):
+            if len(pieces) > 1:
+                likeness, fewer = least_alike(pieces)
                 if fewer:
                     found[min(fewer, len(found)) - 1].append(likeness)
     pairs = zip(found, _FALSE_ALARMS, strict=True)

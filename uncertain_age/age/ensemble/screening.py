@@ -23,7 +23,6 @@ from uncertain_age.kaldi.sources import AudioLoader
 from uncertain_age.screening import detector
 from uncertain_age.screening.bundled import BUNDLED
 from uncertain_age.screening.detector_task import DetectorTask
-from uncertain_age.screening.levels import relative_logs
 from uncertain_age.screening.voices import Voices, fit_limits
 from uncertain_age.screening.windows import BANK, Segmenter
 from uncertain_age.storage.bundle import read_weights, save_bundle
@@ -97,15 +96,16 @@ def train_voices(
     weights |= whitening(embeddings, scatter=(embeddings - means)[counts >= np.median(counts)])
 
     description = {"name": "voices", "units": options.units, "limits": []}
-    voices, finder = (
-        Voices(description, weights),
-        detector.Detector(read_weights(BUNDLED / "detector")),
-    )
-    clips = defaultdict(list)
-    for u in valid.utterances:
+    limits = voice_limits(Voices(description, weights), valid.utterances)
+    save_bundle(folder, description | {"limits": limits}, weights)
+    (folder / "checkpoint").unlink()
+
+
+def voice_limits(voices: Voices, held_out: Sequence[Utterance]) -> list[float]:
+    finder, clips = detector.Detector(read_weights(BUNDLED / "detector")), defaultdict(list)
+    for u in held_out:
         windows = Segmenter(finder, BANK.rate).push(_samples(u), last=True)
         clips[u.speaker, u.age].append(
-            [(voices.embed(relative_logs(w.powers)), len(w)) for w in windows]
+            [p for w in windows for p in voices.embed(w.times, w.powers)]
         )
-    save_bundle(folder, description | {"limits": fit_limits(list(clips.values()), random)}, weights)
-    (folder / "checkpoint").unlink()
+    return fit_limits(list(clips.values()), np.random.default_rng(0))

@@ -18,9 +18,10 @@ from rapidfuzz.distance import Levenshtein
 from tqdm import tqdm
 from transformers import AutoModelForCTC, AutoTokenizer
 
+from uncertain_age.audio.decode import AUDIO_SUFFIXES
 from uncertain_age.audio.noise import Condition, Noises, find_recordings, seeded
 from uncertain_age.corpora import speechocean762
-from uncertain_age.corpora.clips import AUDIO_SUFFIXES, to_utterances
+from uncertain_age.corpora.clips import to_utterances
 from uncertain_age.kaldi.archives import open_writer
 from uncertain_age.kaldi.datadir import Utterance
 from uncertain_age.kaldi.sources import AudioLoader

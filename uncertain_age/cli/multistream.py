@@ -7,9 +7,9 @@ import os
 import sys
 from pathlib import Path
 
+from uncertain_age.audio.decode import AUDIO_SUFFIXES
 from uncertain_age.audio.noise import CLEAN, find_recordings
 from uncertain_age.cli.jobs import run_jobs
-from uncertain_age.corpora.clips import AUDIO_SUFFIXES
 from uncertain_age.corpora.folds import select
 from uncertain_age.errors import InputError, UsageError
 from uncertain_age.kaldi import ctm

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from uncertain_age.corpora.clips import AUDIO_SUFFIXES, Clip
+from uncertain_age.audio.decode import AUDIO_SUFFIXES
+from uncertain_age.corpora.clips import Clip
 from uncertain_age.errors import InputError
 from uncertain_age.kaldi import ctm
 from uncertain_age.kaldi.datadir import Utterance

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from uncertain_age.audio.decode import encode_wav
+from uncertain_age.audio.decode import AUDIO_SUFFIXES, encode_wav
 from uncertain_age.audio.noise import MADE, Condition, Noises, find_recordings, seeded
 from uncertain_age.audio.signal import resample
-from uncertain_age.corpora.clips import AUDIO_SUFFIXES
 from uncertain_age.errors import InputError, UsageError
 from uncertain_age.kaldi.datadir import Utterance
 from uncertain_age.kaldi.ids import id_separator

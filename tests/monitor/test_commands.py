@@ -170,7 +170,9 @@ def test_jobs_give_the_same_rows_and_are_not_repeated(command, fitted, tmp_path)
         assert (tmp_path / f"out/{name}.jsonl").read_text() == expected
     assert [row["utterances"] for row in rows(expected)] == [8, 8, 8]
     worst = [line.split("\t") for line in (tmp_path / "out/worst.tsv").read_text().splitlines()[1:]]
-    assert TRUTHS[int(worst[0][0][1:])] < 0.3 < 0.8 < TRUTHS[int(worst[-1][0][1:])]
+    predicted = [float(row[2]) for row in worst]
+    assert (len(worst), predicted) == (24, sorted(predicted))
+    assert np.corrcoef(predicted, [TRUTHS[int(row[0][1:])] for row in worst])[0, 1] > 0.9
     next((tmp_path / "out/parts").glob("2-*")).unlink()
     assert "1 job(s)" in run(*words).stderr
 

@@ -107,11 +107,10 @@ def main() -> None:
             c.speaker: c for c in clips if sum(map(len, by_speaker[c.speaker])) >= 0.75 * MINUTE
         }.values()
     )
-    row(
-        "One minute, joined",
-        talkative,
-        (model.predict((minute_of(by_speaker[c.speaker]), RATE)) for c in talkative),
-    )
+    for corpus in sorted({clip.slices["corpus"] for clip in talkative}):
+        group = [clip for clip in talkative if clip.slices["corpus"] == corpus]
+        joined = (minute_of(by_speaker[clip.speaker]) for clip in group)
+        row(f"A minute of {corpus}", group, (model.predict((x, RATE)) for x in joined))
 
     print("\n| One minute of | Recordings | Flagged as several voices |\n|---|---|---|")
     for title, groups in {
@@ -120,7 +119,7 @@ def main() -> None:
         "The same, of one corpus and sex": list(pairs(talkative, ("corpus", "sex"), 15)),
         "Two of any ages, of one corpus and sex": list(pairs(talkative, ("corpus", "sex"), 0)),
     }.items():
-        recordings = (minute_of(*(by_speaker[c.speaker] for c in group)) for group in groups)
+        recordings = (minute_of(*(by_speaker[c.speaker] for c in own)) for own in groups)
         flags = [model.predict((x, RATE)).status == "multiple_speakers" for x in recordings]
         print(f"| {title} | {len(flags)} | {np.mean(flags):.1%} |", flush=True)
 

@@ -18,7 +18,10 @@ _USUAL_DISAGREEMENT = 0.6
 _UNFAMILIAR = 0.99  # quantile of the held-out distances
 _PRIOR_SPEAKERS = 5  # how firmly few speakers are held to no shift and one stretch
 # Whatever a small sample suggests, less speech or worse audio must widen an interval.
-_LEAST_SLOPES = (-0.5, 0.08, 0.2, 0.03, 0.1)
+_LEAST_SLOPES = (-0.5, 0.08, 0.2, 5, 0.03, 0.1)
+# Few clean recordings have less contrast. Real noise that loud, and voices above all, does more
+# harm than the held-out takes show, whose noises are of the kinds that were trained on.
+_MURKY = 0.55
 _STEP = 0.02  # on the warped scale, for densities
 
 
@@ -27,6 +30,7 @@ def _hazards(e: Evidence) -> list[float]:
         math.log(e.spread + 0.01),
         -math.log(e.seconds),
         -e.contrast,
+        max(_MURKY - e.contrast, 0),
         -e.top,
         math.log(e.distance + 0.01),
     ]
@@ -72,7 +76,7 @@ class ErrorModel:
             )
 
         start = np.r_[np.zeros(size), np.full(size, -0.7), np.maximum(_LEAST_SLOPES, 0)]
-        bounds = [(-1, 1)] * size + [(-5, 2)] * size + [(slope, 3) for slope in _LEAST_SLOPES]
+        bounds = [(-1, 1)] * size + [(-5, 2)] * size + [(slope, 10) for slope in _LEAST_SLOPES]
         best = minimize(cost, start, method="L-BFGS-B", bounds=bounds).x.round(4)
         far = float(weighted_quantile(distances, weights, np.array(_UNFAMILIAR)))
         shifts, logs, slopes = (own.tolist() for own in np.split(best, [size, 2 * size]))

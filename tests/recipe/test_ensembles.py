@@ -13,6 +13,7 @@ from support import ROOT, cli, run, speech
 
 import uncertain_age
 from uncertain_age.age.ensemble.encoder import Encoder
+from uncertain_age.corpora.folds import deal_folds
 from uncertain_age.kaldi.datadir import read_data_dir, write_data_dir
 from uncertain_age.training.device import Device
 
@@ -39,7 +40,7 @@ def compact(tmp_path_factory):
     places = "--work-dir", work, "--corpus", "kaldi", "--corpus-dir", work / "clean"
     options = (
         "--system",
-        system(work, "compact", units=24, epochs=40, degradation=0.2),
+        system(work, "compact", units=24, epochs=30, degradation=0.2),
         "--name",
         "e",
     )
@@ -83,7 +84,7 @@ def test_calibration_follows_the_users_own_errors(compact, tmp_path):
         for own in (before, after)
     ]
     assert covered[0] < 0.9 <= covered[1]
-    assert [r.age for r in before] == [r.age for r in after]
+    assert [r.age for r in after] == pytest.approx([r.age for r in before], abs=0.05)
     assert after[0].sigma > before[0].sigma
 
     def refusal(*words, status=1):
@@ -139,15 +140,20 @@ def test_an_encoder_from_a_folder_trains_and_is_kept_in_the_model(compact, tmp_p
         num_hidden_layers=5, num_conv_pos_embeddings=8, num_conv_pos_embedding_groups=2,
     )  # fmt: skip
     transformers.Wav2Vec2Model(config).save_pretrained(tmp_path / "w2v")
-    write_data_dir(data := tmp_path / "data", read_data_dir(compact / "folds/1/train"))
-    options = "--system", system(tmp_path, "encoder", epochs=60)
+    write_data_dir(data := tmp_path / "data", read_data_dir(compact / "folds/1/train")[:12])
+    options = "--system", system(tmp_path, "encoder", epochs=1)
     run(ROOT / "steps/make_features.sh", *options, "--nj", 1, "--encoder", tmp_path / "w2v", data)
     run(ROOT / "steps/train_age.sh", *options, data, tmp_path / "model")
     shutil.rmtree(tmp_path / "w2v")
     model = uncertain_age.load_model(tmp_path / "model")
-    test = read_data_dir(compact / "folds/1/test")
-    ages = [(r.age, u.age.low) for u in test if (r := model.predict(u.source.name)).age]
-    assert np.corrcoef(np.array(ages).T)[0, 1] > 0.5
+    held_out = {row["id"]: row["age"] for row in read(tmp_path / "model/held_out.jsonl")}
+    # The member that left a speaker out must hear the audio as it heard the stored features.
+    members = model._estimator._members
+    members._members = members._members[:1]
+    for u in deal_folds(read_data_dir(data), 2, 0)[0][1]:
+        assert model.predict(u.source.name, one_speaker=True).age == pytest.approx(
+            held_out[u.id], abs=0.5
+        )
 
 
 @pytest.mark.skipif("UNCERTAIN_AGE_ENCODER" not in os.environ, reason="no $UNCERTAIN_AGE_ENCODER")

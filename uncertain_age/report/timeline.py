@@ -1,6 +1,7 @@
 """The estimate and its interval over time."""
 
 import logging
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,16 +27,17 @@ def draw(results: Sequence[Result], path: Path) -> None:
     if len(results) > _MOST_PANELS:
         log.warning("%s shows the first %d of %d results", path, _MOST_PANELS, len(results))
     results = results[:_MOST_PANELS]
-    figure = Figure(figsize=(10, 0.4 + 2.5 * len(results)), layout="constrained")
-    for result, axes in zip(
-        results, figure.subplots(len(results), squeeze=False)[:, 0], strict=True
-    ):
+    heights = [2.5 if result.timeline else 0.3 for result in results]  # inches
+    figure = Figure(figsize=(10, 0.4 + sum(heights)), layout="constrained")
+    panels = figure.subplots(len(results), squeeze=False, height_ratios=heights)[:, 0]
+    for result, axes in zip(results, panels, strict=True):
         axes.spines[["top", "right"]].set_visible(False)
         if result.age is None or result.lower is None or result.upper is None:
             axes.set_axis_off()
             axes.set_title(f"{result.id}: {result.status}", loc="left", parse_math=False)
             continue
-        title = f"{result.id}: {result.age:.0f} years ({result.lower:.0f} to {result.upper:.0f})"
+        bounds = f"{math.floor(result.lower)} to {math.ceil(result.upper)}"
+        title = f"{result.id}: {result.age:.0f} years ({bounds})"
         axes.set_title(title, loc="left", parse_math=False)
         start, stop, age, lower, upper = np.array(result.timeline).T
         # A NaN after each window leaves the pauses blank.

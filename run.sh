@@ -12,8 +12,9 @@
 #   --folds N                   cross-validate (default: the corpus's own split if any, else 15)
 #   --test-corpus NAME          train on all of --corpus, and test on this one,
 #   --test-corpus-dir DIR         which is here
-#   --train-on SLICE=VALUE      train on part of the data, such as corpus=common_voice
+#   --train-on SLICE=VALUE      train on part of the data, such as corpus=crema_d or corpus!=crema_d
 #   --system NAME               paper (the default), compact or encoder; or a YAML file
+#   --encoder NAME|DIR          instead of the encoder system's own
 #   --noise-dir DIR             recordings of noise, to train the compact system on
 #   --epochs N, --seed N        instead of the system's
 #   --ctm FILE, --ali-dir DIR   phone alignments for stage 7, if the corpus has none
@@ -30,9 +31,10 @@
 stage=1 stop_stage=7 corpus=simulated corpus_dir='' join_speakers=false folds='' test_corpus=''
 test_corpus_dir='' train_on='' system=paper epochs='' seed='' skip_bad='' nj='' cmd='' device=''
 num_threads='' work_dir=$age_root name='' ages='' recording_year='' noise_dir='' ctm='' ali_dir=''
+encoder=''
 options=(stage stop_stage corpus corpus_dir join_speakers folds test_corpus test_corpus_dir
   train_on system epochs seed skip_bad nj cmd device num_threads work_dir name ages recording_year
-  noise_dir ctm ali_dir)
+  noise_dir ctm ali_dir encoder)
 age_parse "$@"
 [ ${#others[@]} -eq 0 ] || age_usage_error "unknown option ${others[0]}"
 [[ $stage =~ ^[0-7]$ && $stop_stage =~ ^[1-9][0-9]*$ && $stage -le $stop_stage ]] ||
@@ -55,9 +57,11 @@ data_name() {
 data=$work_dir/data/$(data_name "$corpus" "$corpus_dir")
 test_data=${test_corpus:+$work_dir/data/$(data_name "$test_corpus" "$test_corpus_dir")}
 [ "$test_data" != "$data" ] || test_data+=_test
-: "${name:=${data##*/}_$(basename "${system%.yaml}")${folds:+_${folds}fold}${train_on:+_on_${train_on#*=}}${test_data:+_to_${test_data##*/}}}"
+relation=on
+[[ $train_on != *!=* ]] || relation=without
+: "${name:=${data##*/}_$(basename "${system%.yaml}")${folds:+_${folds}fold}${train_on:+_${relation}_${train_on#*=}}${test_data:+_to_${test_data##*/}}}"
 exp=$work_dir/exp/$name
-[ "$corpus" != simulated ] || : "${epochs:=3}"
+[ "$corpus" != simulated ] || [ "$system" != paper ] || : "${epochs:=3}"
 
 wanted() {
   [ "$stage" -le "$1" ] && [ "$1" -le "$stop_stage" ] && echo "== Stage $1: $2" >&2
@@ -72,6 +76,8 @@ prepare() {
 }
 jobs=(${nj:+--nj "$nj"} ${cmd:+--cmd "$cmd"})
 hardware=(${device:+--device "$device"} ${num_threads:+--num-threads "$num_threads"})
+for_features=()
+[[ $system != *encoder* ]] || for_features=("${hardware[@]}")  # only it has a network there
 
 if wanted 1 prepare; then
   prepare "$corpus" "$corpus_dir" "$data"
@@ -80,6 +86,7 @@ fi
 if wanted 2 features; then
   for dir in "$data" ${test_data:+"$test_data"}; do
     "$age_root/steps/make_features.sh" --system "$system" "${jobs[@]}" \
+      ${encoder:+--encoder "$encoder"} "${for_features[@]}" \
       ${skip_bad:+--skip-bad "$skip_bad"} "$dir"
   done
 fi

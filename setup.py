@@ -36,6 +36,7 @@ setup(
         "numba>=0.61",
         "numpy>=2,<3",
         "pyyaml>=6,<7",
+        "rapidfuzz>=3,<5",
         "safetensors>=0.4",
         "scipy>=1.13,<2",
         "soundfile>=0.13",

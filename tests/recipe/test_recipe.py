@@ -4,12 +4,22 @@ import shutil
 import signal
 import subprocess
 import time
+from collections import Counter
 
 import kaldiio
 import numpy as np
 import pytest
 from scipy import stats
-from support import ENVIRONMENT, ROOT, assert_valid_for_kaldi, lines, run, write_files
+from support import (
+    DATA,
+    ENVIRONMENT,
+    ROOT,
+    assert_valid_for_kaldi,
+    lines,
+    needs_data,
+    run,
+    write_files,
+)
 
 from uncertain_age.kaldi.archives import read_array
 from uncertain_age.kaldi.datadir import read_data_dir
@@ -170,10 +180,23 @@ def test_x_vectors_train_and_score(tiny_system, tmp_path):
     assert predictions(tmp_path / "out")[0]["speech_seconds"] is None
 
 
-def test_the_open_recipe_sets_up_both_experiments(recipe, tmp_path):
+def test_the_open_recipe_takes_a_manifest(recipe, tmp_path):
     small_table(recipe, tmp_path / "manifest.tsv", slice(0, 16))
-    options = "--corpus-dir", tmp_path, "--source", "manifest", "--work-dir", tmp_path
-    run(ROOT / "egs/open/run.sh", *options, "--name", "x", "--nj", 1, "--stop-stage", 3)
-    for name in ("x", "x_on_manifest"):
-        test = read_data_dir(tmp_path / "exp" / name / "folds/1/test")
-        assert {u.speaker for u in test} == {"sim0003", "sim0007"}
+    options = "--corpus-dir", tmp_path, "--train-on", "sex!=m", "--work-dir", tmp_path
+    run(ROOT / "egs/open/run.sh", *options, "--nj", 1, "--stop-stage", 3)
+    folder = tmp_path / "exp/table_manifest_compact_without_m/folds/1"
+    assert {u.speaker for u in read_data_dir(folder / "test")} == {"sim0003", "sim0007"}
+    assert {u.slices["sex"] for u in read_data_dir(folder / "train")} == {"f"}
+
+
+@needs_data
+def test_the_open_recipe_takes_the_publishers_layouts(tmp_path):
+    places = [(f"--{name}", DATA / "speech" / name) for name in ("crema_d", "speechocean762")]
+    options = "--most-clips", 2, "--work-dir", tmp_path, "--stop-stage", 1
+    run(ROOT / "egs/open/run.sh", *places[0], *places[1], *options)
+    assert_valid_for_kaldi(tmp_path / "data/kaldi_open")
+    clips = Counter(
+        (u.corpus, u.slices["split"]) for u in read_data_dir(tmp_path / "data/kaldi_open")
+    )
+    assert (clips["speechocean762", "train"], clips["speechocean762", "test"]) == (250, 120)
+    assert clips["crema_d", "test"] in (30, 32)  # a fifth of 77 speakers

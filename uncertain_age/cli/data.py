@@ -9,6 +9,7 @@ from pathlib import Path
 
 from uncertain_age.audio.decode import encode_wav
 from uncertain_age.audio.signal import one_channel
+from uncertain_age.corpora import combining
 from uncertain_age.corpora import folds as folding
 from uncertain_age.corpora.clips import to_utterances
 from uncertain_age.errors import InputError, UsageError
@@ -97,6 +98,13 @@ def _write(data_dir: Path, utterances: Sequence[Utterance]) -> None:
         *(data_dir, len(utterances), len({u.speaker for u in utterances})),
         *(span or "without ages", "" if changed else "; up to date"),
     )
+
+
+def combine(args: argparse.Namespace) -> None:
+    if args.data_dir.resolve() in [source.resolve() for source in args.sources]:
+        raise UsageError(f"{args.data_dir} is both a source and the result; use another folder")
+    corpora = {source: read_data_dir(source) for source in args.sources}
+    _write(args.data_dir, combining.combine(corpora, args.most_clips))
 
 
 def folds(args: argparse.Namespace) -> None:

@@ -31,10 +31,10 @@ def render(metrics: Mapping[str, Any]) -> str:
         carried_share=CARRIED_SHARE,
         new_corpora=new_corpora,
         out_of_domain=len(new_corpora) == len(metrics["by_corpus"]),
-        rejection=_data_url(plots.rejection_figure(metrics)),
-        accuracy=_data_url(plots.accuracy_figure(metrics)),
+        rejection=data_url(plots.rejection_figure(metrics)),
+        accuracy=data_url(plots.accuracy_figure(metrics)),
     )
 
 
-def _data_url(figure: Figure) -> str:
+def data_url(figure: Figure) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(plots.to_svg(figure).encode()).decode()}"

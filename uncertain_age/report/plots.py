@@ -12,7 +12,7 @@ from matplotlib.ticker import PercentFormatter
 
 from uncertain_age.age.variants import REPORTED, variants_of
 
-_GREY = "#777777"
+GREY = "#777777"
 
 
 def to_svg(figure: Figure) -> str:
@@ -22,7 +22,7 @@ def to_svg(figure: Figure) -> str:
     return buffer.getvalue()
 
 
-def _panels(count: int) -> tuple[Figure, list[Axes]]:
+def panels_of(count: int) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(11, 3.8), layout="constrained")
     panels = [figure.add_subplot(1, count, n + 1) for n in range(count)]
     for axes in panels:
@@ -33,8 +33,8 @@ def _panels(count: int) -> tuple[Figure, list[Axes]]:
 def rejection_figure(results: Mapping[str, Any]) -> Figure:
     """The paper's MAE(τ), a control for it, and the ages that are kept."""
     curve, control = results["mae_tau"], results["mae_tau_control"]
-    figure, (by_tau, by_share, mix) = _panels(3)
-    by_tau.plot(curve["tau"], curve["mae"], color=_GREY, linewidth=1, zorder=1)
+    figure, (by_tau, by_share, mix) = panels_of(3)
+    by_tau.plot(curve["tau"], curve["mae"], color=GREY, linewidth=1, zorder=1)
     dots = by_tau.scatter(curve["tau"], curve["mae"], c=curve["kept"], vmin=0, vmax=1)
     figure.colorbar(dots, ax=by_tau, format=PercentFormatter(1))
     slope = "" if curve["slope"] is None else f", slope {curve['slope']:.2f}"
@@ -66,14 +66,14 @@ def rejection_figure(results: Mapping[str, Any]) -> Figure:
 
 def accuracy_figure(metrics: Mapping[str, Any]) -> Figure:
     """Predicted against true age, and how often intervals hold."""
-    figure, (scatter, calibration) = _panels(2)
+    figure, (scatter, calibration) = panels_of(2)
     corpora, truths, estimates = (np.array(part) for part in zip(*metrics["points"], strict=True))
     names = sorted(set(corpora))
     dots = [
         scatter.scatter(truths[own], estimates[own], s=9, alpha=0.45, linewidths=0, rasterized=True)
         for own in (corpora == name for name in names)
     ]
-    scatter.axline((truths.mean(), truths.mean()), slope=1, color=_GREY, linewidth=1)
+    scatter.axline((truths.mean(), truths.mean()), slope=1, color=GREY, linewidth=1)
     scatter.set(title="Predicted against true age", xlabel="True (years)", ylabel="Predicted")
     if 1 < len(names) <= 10:
         legend = scatter.legend(dots, [n or "unknown" for n in names], frameon=False, markerscale=2)
@@ -81,7 +81,7 @@ def accuracy_figure(metrics: Mapping[str, Any]) -> Figure:
             text.set_parse_math(False)  # users' labels stay text
 
     curves, variants = metrics["calibration"], variants_of(metrics["kind"])
-    calibration.plot([0, 1], [0, 1], color=_GREY, linewidth=1)
+    calibration.plot([0, 1], [0, 1], color=GREY, linewidth=1)
     for name in curves:
         if name in variants:
             style = "o-" if name == REPORTED else "--"

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter, ScalarFormatter
 
-from uncertain_age.report.plots import _GREY, _panels
+from uncertain_age.report.plots import GREY, panels_of
 
 Results = Mapping[str, Any]
 KINDS = {
@@ -37,7 +37,7 @@ def coactivation_figure(results: Results, phones: Sequence[str]) -> Figure:
     matrices = {"training data": results["coactivation"]} | {
         _label(r): r["coactivation"] for r in rows
     }
-    figure, panels = _panels(len(matrices))
+    figure, panels = panels_of(len(matrices))
     figure.set_figheight(3.1)
     low, high = np.percentile(list(matrices.values()), [0, 99.5])
     step = -(-len(phones) // 13)
@@ -53,7 +53,7 @@ def coactivation_figure(results: Results, phones: Sequence[str]) -> Figure:
 
 def curves_figure(results: Results, delays: Sequence[int], edges: Sequence[int]) -> Figure:
     """M curves, and the bands that were chosen."""
-    figure, (curves, bands) = _panels(2)
+    figure, (curves, bands) = panels_of(2)
     times, rows = 10 * np.array(delays), _hardest(results)
     curves.plot(times, results["curve"], "k--", label="training data")
     for row in rows:
@@ -74,10 +74,10 @@ def curves_figure(results: Results, delays: Sequence[int], edges: Sequence[int])
 
 def monitor_figure(results: Results) -> Figure:
     """Predicted against true error, and correlation against the length measured."""
-    figure, (scatter, lengths) = _panels(2)
+    figure, (scatter, lengths) = panels_of(2)
     predicted, truth = results["points"]
     scatter.scatter(truth, predicted, s=6, alpha=0.35, linewidths=0, rasterized=True)
-    scatter.plot([0, 1], [0, 1], color=_GREY, linewidth=1)
+    scatter.plot([0, 1], [0, 1], color=GREY, linewidth=1)
     scatter.set(title="Frame error of streams, in unseen noises", xlabel="True", ylabel="Predicted")
     for axis in (scatter.xaxis, scatter.yaxis):
         axis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -94,7 +94,7 @@ def monitor_figure(results: Results) -> Figure:
 
 
 def fletcher_figure(results: Results) -> Figure:
-    figure, (axes,) = _panels(1)
+    figure, (axes,) = panels_of(1)
     rows, systems = results["rows"], ("all_bands", "selected", "fletcher")
     names = "All bands", "Selected", "Product of the\nbands' errors"
     for system, name, marker in zip(systems, names, "so_", strict=True):

@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 
 from uncertain_age.report import stream_plots, text
-from uncertain_age.report.page import _data_url
+from uncertain_age.report.page import data_url
 
 
 def render(metrics: Mapping[str, Any]) -> str:
@@ -27,5 +27,5 @@ def render(metrics: Mapping[str, Any]) -> str:
         number=text.number,
         title=stream_plots.title,
         kinds=stream_plots.KINDS,
-        figures={name: _data_url(figure) for name, figure in figures.items()},
+        figures={name: data_url(figure) for name, figure in figures.items()},
     )

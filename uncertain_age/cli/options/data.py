@@ -58,13 +58,20 @@ def add_commands(commands: Any) -> None:
         help="the table or corpus folder (speechocean762 is downloaded without it), and the output",
     )  # fmt: skip
 
+    p = add_command(commands, "combine", "data:combine", "join several corpora's data directories")
+    p.add_argument("--most-clips", type=positive_integer, metavar="N", help="of each speaker")
+    p.add_argument("sources", type=Path, nargs="+", metavar="SOURCE_DIR")
+    add_paths(p, "data_dir")
+
     p = add_command(commands, "folds", "data:folds", "split a data directory by speaker")
     p.add_argument(
         "--folds", type=positive_integer, metavar="N",
         help="cross-validate (default: the data's own train and test split if any, else 15)",
     )  # fmt: skip
     p.add_argument("--test-data", type=Path, metavar="DIR", help="test on this other directory")
-    p.add_argument("--train-on", metavar="SLICE=VALUE", help="such as corpus=common_voice")
+    p.add_argument(
+        "--train-on", metavar="SLICE=VALUE", help="such as corpus=crema_d, or corpus!=crema_d"
+    )
     p.add_argument("--seed", type=natural_number, default=0)
     add_paths(p, "data_dir", "folds_dir")
 

@@ -113,12 +113,13 @@ def main() -> None:
         row(f"A minute of {corpus}", group, (model.predict((x, RATE)) for x in joined))
 
     print("\n| One minute of | Recordings | Flagged as several voices |\n|---|---|---|")
-    for title, groups in {
+    cases: dict[str, Sequence[Sequence[Clip]]] = {
         "One speaker": [(clip,) for clip in talkative] * 3,
         "Two, 15 years apart or more": list(pairs(talkative, (), 15)),
         "The same, of one corpus and sex": list(pairs(talkative, ("corpus", "sex"), 15)),
         "Two of any ages, of one corpus and sex": list(pairs(talkative, ("corpus", "sex"), 0)),
-    }.items():
+    }
+    for title, groups in cases.items():
         recordings = (minute_of(*(by_speaker[c.speaker] for c in own)) for own in groups)
         flags = [model.predict((x, RATE)).status == "multiple_speakers" for x in recordings]
         print(f"| {title} | {len(flags)} | {np.mean(flags):.1%} |", flush=True)

@@ -117,7 +117,9 @@ def test_a_lhotse_manifest(folder, age):
 
 
 def test_audio_files_need_no_heavy_library(folder):
-    done = run(sys.executable, "-X", "importtime", "-m", "uncertain_age", "predict", folder / "in")
+    (folder / "t.csv").write_text("path\nboth.wav\n")
+    inputs = folder / "in", folder / "t.csv"
+    done = run(sys.executable, "-X", "importtime", "-m", "uncertain_age", "predict", *inputs)
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported
     assert not imported & {"kaldiio", "torch", "numba", "lhotse", "matplotlib"}

@@ -110,6 +110,10 @@ def screening(args: argparse.Namespace) -> None:
     assert isinstance(system, EnsembleSystem)
     noises = tuple(file for folder in args.noise_dir for file in audio_files(folder))
     (run := EnsembleRun(args.data_dir, args.out_dir, "auto", None, system, noises)).check()
-    train_network = train_detector if args.network == "detector" else train_voices
+    train_network, epochs = (
+        (train_detector, 16) if args.network == "detector" else (train_voices, 28)
+    )
     with locked(args.out_dir):
-        train_network(run.utterances, noises, args.epochs, args.out_dir, Device.choose(args.device))
+        train_network(
+            run.utterances, noises, args.epochs or epochs, args.out_dir, Device.choose(args.device)
+        )

@@ -11,9 +11,8 @@ import struct
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import IO, BinaryIO
+from typing import IO, Any, BinaryIO
 
-import kaldiio
 import numpy as np
 
 from uncertain_age.errors import InputError, UsageError
@@ -137,7 +136,7 @@ def next_binary_array(stream: IO[bytes], head: bytes, skip: bool = False) -> np.
         return None
     data = read_exactly(stream, size)
     if tag in _COMPRESSED:
-        return np.asarray(kaldiio.matio.read_matrix_or_vector(io.BytesIO(head + data)))
+        return np.asarray(_kaldiio().matio.read_matrix_or_vector(io.BytesIO(head + data)))
     return np.frombuffer(data, _PLAIN[tag]).reshape(shape)
 
 
@@ -164,7 +163,7 @@ def _binary_entry(stream: BinaryIO, file_size: int) -> _Entry:
         if tag in _COMPRESSED:
             stream.seek(origin)
             checked = io.BytesIO(stream.read(end - origin))
-            return np.asarray(kaldiio.matio.read_matrix_or_vector(checked)[start:stop])
+            return np.asarray(_kaldiio().matio.read_matrix_or_vector(checked)[start:stop])
         count = max(stop - start, 0)
         stream.seek(body + start * row_bytes)
         return np.frombuffer(stream.read(count * row_bytes), _PLAIN[tag]).reshape(count, *shape[1:])
@@ -230,9 +229,16 @@ def open_archive(name: str, text: bool = False) -> Iterator[Callable[[str, np.nd
             if key.split() != [key]:
                 raise InputError(f"'{key}' cannot be an archive key: empty or has white space")
             entry = io.BytesIO()
-            kaldiio.save_ark(entry, {key: np.ascontiguousarray(array, np.float32)}, text=text)
+            _kaldiio().save_ark(entry, {key: np.ascontiguousarray(array, np.float32)}, text=text)
             offset = position + len(key.encode()) + 1
             position += stream.write(entry.getbuffer())
             return f"{name}:{offset}"
 
         yield add
+
+
+def _kaldiio() -> Any:
+    """Only when an archive needs it: its licence allows evaluation alone."""
+    import kaldiio
+
+    return kaldiio

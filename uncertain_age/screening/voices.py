@@ -28,7 +28,7 @@ class Voices:
         cuts = [0]
         for at in np.flatnonzero(np.diff(times) > _PAUSE) + 1:
             if min(at - cuts[-1], len(times) - at) >= _SHORTEST:
-                cuts.append(at)
+                cuts.append(int(at))
         for phrase in np.split(powers, cuts[1:]):
             for piece in np.array_split(phrase, -(-len(phrase) // _LONGEST)):
                 own = relative_logs(piece)

@@ -21,7 +21,7 @@ _PRIOR_SPEAKERS = 5  # how firmly few speakers are held to no shift and one stre
 _LEAST_SLOPES = (-0.5, 0.08, 0.2, 5, 0.03, 0.1)
 # Few clean recordings have less contrast. Real noise that loud, and voices above all, does more
 # harm than the held-out takes show, whose noises are of the kinds that were trained on.
-_MURKY = 0.55
+_MURKY, _MURK_RANGE = 0.55, 0.1
 _STEP = 0.02  # on the warped scale, for densities
 
 
@@ -30,7 +30,7 @@ def _hazards(e: Evidence) -> list[float]:
         math.log(e.spread + 0.01),
         -math.log(e.seconds),
         -e.contrast,
-        max(_MURKY - e.contrast, 0),
+        min(max(_MURKY - e.contrast, 0), _MURK_RANGE),
         -e.top,
         math.log(e.distance + 0.01),
     ]

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -35,7 +36,10 @@ from uncertain_age.training.loop import Schedule, fit
 log = logging.getLogger(__name__)
 
 _MOST_CLIPS, _LONGEST = 3000, 20 * BANK.rate
-_VOICES = {"units": 160, "embedding": 128, "learning_rate": 0.004, "weight_decay": 0.1}
+_VOICES = EnsembleOptions(
+    folds=4, members_a_fold=1, units=160, embedding=128, epochs=1, learning_rate=0.004,
+    weight_decay=0.1, degradation=0.7, speaker_loss=1, seed=0,
+)  # fmt: skip
 
 
 class _VoiceTask(MemberTask):
@@ -81,9 +85,7 @@ def train_voices(
     device: Device,
 ) -> None:
     """A member that mostly learns to tell speakers apart. The speakers left out set its limits."""
-    options = EnsembleOptions(
-        4, 1, epochs=epochs, degradation=0.7, speaker_loss=1, seed=0, **_VOICES
-    )  # type: ignore[arg-type]
+    options = replace(_VOICES, epochs=epochs)
     train, valid = map(LabelledSpeech.index, deal_folds(utterances, options.folds, 0)[0])
     random, identity = np.random.default_rng(0), digest(utterances, noises, options)
     examples = MelExamples(backgrounds(noises, len(train.ages), 0), options.degradation)

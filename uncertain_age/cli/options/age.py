@@ -97,7 +97,7 @@ def _add_stages(commands: Any) -> None:
     p = add_command(commands, "train-screening", "train:screening", summary)
     p.add_argument("network", choices=("detector", "voices"))
     p.add_argument("--conf-dir", type=Path, action="append", metavar="DIR", help="(default: conf)")
-    p.add_argument("--epochs", type=positive_integer, default=16)
+    p.add_argument("--epochs", type=positive_integer, help="(default: 16, or 28 for voices)")
     _add_noise(p)
     add_device(p)
     add_paths(p, "data_dir", "out_dir")

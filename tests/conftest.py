@@ -22,6 +22,15 @@ def pytest_addoption(parser):
     )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a costly fixture go to one worker."""
+    for item in items:
+        item.add_marker(
+            pytest.mark.xdist_group("recipe" if "recipe" in item.fixturenames else item.path.stem)
+        )
+
+
 @pytest.fixture(scope="session")
 def tiny_system(tmp_path_factory):
     """The paper's system with a network that trains in seconds."""

@@ -10,4 +10,4 @@ if [ "${1:-}" = --help ]; then
 fi
 age_install requirements-dev.txt
 cd "$age_root"
-exec "$age_python" -m pytest "$@"
+exec "$age_python" -m pytest --numprocesses 2 --dist loadgroup "$@"

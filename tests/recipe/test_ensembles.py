@@ -4,6 +4,7 @@ import dataclasses
 import json
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ from support import ROOT, cli, run, speech
 
 import uncertain_age
 from uncertain_age.age.ensemble.encoder import Encoder
+from uncertain_age.age.ensemble.estimator import EnsembleEstimator
+from uncertain_age.age.stored import StoredModel
 from uncertain_age.corpora.folds import deal_folds
 from uncertain_age.kaldi.datadir import read_data_dir, write_data_dir
 from uncertain_age.training.device import Device
@@ -108,15 +111,23 @@ def test_fine_tuning_starts_from_the_model(compact, tmp_path):
     assert "has heard" in said
 
 
-def test_one_systems_features_do_not_train_another(compact, recipe, tmp_path):
-    step = ROOT / "steps/train_age.sh"
-    assert (
-        "of the compact system" in run(step, compact / "folds/1/train", tmp_path, status=1).stderr
-    )
-    assert (
-        "--system compact"
-        in run(step, "--system", "compact", recipe.test, tmp_path, status=1).stderr
-    )
+def test_compact_features_do_not_train_the_papers_system(compact, tmp_path):
+    done = run(ROOT / "steps/train_age.sh", compact / "folds/1/train", tmp_path, status=1)
+    assert "of the compact system" in done.stderr
+
+
+def test_the_papers_features_do_not_train_the_compact_system(recipe, tmp_path):
+    done = run(ROOT / "steps/train_age.sh", "--system", "compact", recipe.test, tmp_path, status=1)
+    assert "--system compact" in done.stderr
+
+
+def test_an_ensemble_of_format_1_still_gives_its_answer():
+    folder = Path(__file__).parent / "ensemble_format_1"
+    stored = StoredModel.open(folder)
+    estimator, logs = EnsembleEstimator(stored, "cpu"), np.sin(np.arange(16000, dtype="f4") / 7)
+    forecast, _ = estimator.forecast(estimator.read(None, logs.reshape(200, 80)), 2)
+    found = *forecast.estimate(), *forecast.interval(0.9, stored.scores)
+    assert found == pytest.approx(json.loads((folder / "expected.json").read_text()), rel=1e-3)
 
 
 def test_the_papers_model_predicts_from_audio_too(recipe):

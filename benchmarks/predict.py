@@ -38,7 +38,7 @@ def main() -> None:
     print("| Input | Seconds | × real time | Peak GiB |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        write_wav_scp(folder / "clips", clips, RATE).unlink()
+        (write_wav_scp(folder / "clips", clips, RATE) / "wav.scp").unlink()  # a plain folder
         whole = np.concatenate(clips).clip(-1, 1)
         for name, samples in (("18.wav", whole[: len(whole) // 10]), ("180.wav", whole)):
             soundfile.write(folder / name, samples, RATE)

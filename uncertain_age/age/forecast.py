@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +11,7 @@ from scipy.special import expit, logit, ndtr
 from uncertain_age.errors import UsageError
 from uncertain_age.kaldi.labels import OLDEST, Age
 from uncertain_age.uncertainty.conformal import Scores
+from uncertain_age.uncertainty.metrics import half_width
 
 _EDGES = np.linspace(0, OLDEST, 601)  # years
 _MIDDLES = (_EDGES[1:] + _EDGES[:-1]) / 2
@@ -61,7 +61,7 @@ class Forecast:
 
     def interval(self, level: float, scores: Scores | None) -> tuple[float, float]:
         """Conformal, or Gaussian without scores. ValueError if they are too few for the level."""
-        reach = scores.quantile(level) if scores else NormalDist().inv_cdf(0.5 + level / 2)
+        reach = scores.quantile(level) if scores else half_width(level)
         if self.shape is None and self.tilt is None:
             low, high = (self.centre + reach * self.scale * np.array([-1, 1])).clip(0, OLDEST)
             return float(low), float(high)

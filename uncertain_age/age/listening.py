@@ -66,6 +66,7 @@ class Listener:
         self._detector, self._estimator, self._voices = detector, estimator, voices
         self.channel, self.heard = channel, Heard()
         self._spans, self._next = np.array(sorted(spans), float).reshape(-1, 2), 0
+        self._before = np.r_[0, np.cumsum(np.diff(self._spans[:-1], axis=1))]  # seconds, by span
         self._segmenter: Segmenter | None = None
 
     def push(self, block: Audio, position: int) -> None:
@@ -111,9 +112,8 @@ class Listener:
 
     def _time(self, frame: int) -> float:
         """In the recording, of a frame that was counted within the spans."""
-        before = np.r_[0, np.cumsum(np.diff(self._spans[:-1], axis=1))]
-        n = np.searchsorted(before, frame / FRAME_RATE, "right") - 1
-        return float(self._spans[n, 0] + frame / FRAME_RATE - before[n])
+        n = np.searchsorted(self._before, frame / FRAME_RATE, "right") - 1
+        return float(self._spans[n, 0] + frame / FRAME_RATE - self._before[n])
 
 
 def check_block(block: Audio, name: str) -> None:

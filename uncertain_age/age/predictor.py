@@ -100,12 +100,11 @@ class Model:
         result = replace(result, unfamiliar=unfamiliar)
         if unfamiliar and not result.message:
             result = replace(result, message="unlike the training audio: the interval may not hold")
+        limit = settings.max_sigma
+        if limit is not None and (sigma := forecast.estimate()[1]) > limit:
+            return result.declined("too_uncertain", f"σ is {sigma:.1f} years, above {limit:g}")
         if settings.timeline:
             result = replace(result, timeline=list(self._moments(heard, settings)))
-        sigma = forecast.estimate()[1]
-        if settings.max_sigma is not None and sigma > settings.max_sigma:
-            message = f"σ is {sigma:.1f} years, above {settings.max_sigma:g}"
-            return replace(result, timeline=()).declined("too_uncertain", message)
         return result.estimated(forecast, self.stored.scores)
 
     def _forecast(

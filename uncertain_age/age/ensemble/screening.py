@@ -1,6 +1,5 @@
 """Training the two networks that screen a recording for every model."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -32,8 +31,6 @@ from uncertain_age.tdnn.graph import deep_layers, whitening
 from uncertain_age.tdnn.trainable import Trainable
 from uncertain_age.training.device import Device
 from uncertain_age.training.loop import Schedule, fit
-
-log = logging.getLogger(__name__)
 
 _MOST_CLIPS, _LONGEST = 3000, 20 * BANK.rate
 _VOICES = EnsembleOptions(

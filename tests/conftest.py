@@ -14,6 +14,8 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+# For fuzzing in earnest: tests/run.sh --hypothesis-profile long -k fuzz
+settings.register_profile("long", settings(), derandomize=False, max_examples=10_000)
 
 
 def pytest_addoption(parser):

@@ -21,7 +21,7 @@ from uncertain_age.kaldi.sources import Source
 from uncertain_age.screening.bundled import BUNDLED
 from uncertain_age.screening.detector import Detector
 from uncertain_age.screening.voices import Voices
-from uncertain_age.storage.bundle import read_description, read_weights
+from uncertain_age.storage.bundle import opening, read_description, read_weights
 
 AudioLike = str | os.PathLike[str] | tuple[Any, int]  # a file, or samples and their rate
 _LEAST_SECONDS = 0.4  # of speech
@@ -49,7 +49,8 @@ Found = tuple[Result, Heard | None]  # without speech to estimate from, the resu
 class Model:
     def __init__(self, folder: Path, device: str = "auto") -> None:
         self.stored = StoredModel.open(folder)
-        self._estimator = _estimator(self.stored, device)
+        with opening(folder):
+            self._estimator = _estimator(self.stored, device)
         self._detector = Detector(read_weights(BUNDLED / "detector"))
         self._voices = Voices(
             read_description(BUNDLED / "voices"), read_weights(BUNDLED / "voices")
@@ -239,7 +240,7 @@ def _estimator(stored: StoredModel, device: str) -> Estimator:
     if stored.kind != "paper":
         from uncertain_age.age.ensemble.estimator import EnsembleEstimator
 
-        return stored.parsed(lambda: EnsembleEstimator(stored, device))
+        return EnsembleEstimator(stored, device)
     from uncertain_age.age.paper.estimator import PaperEstimator
 
     return PaperEstimator(stored, device)

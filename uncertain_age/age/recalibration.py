@@ -58,7 +58,7 @@ def recalibrate(
     scores = Scores.of(distances, [u.speaker for u in utterances], [u.corpus for u in utterances])
     lower, upper = np.array([f.interval(level, scores) for f, _ in scaled(factor)]).T
     data = model.description["data"]
-    description = {k: v for k, v in model.description.items() if k != "weights_sha256"} | {
+    description = dict(model.description) | {
         "intervals": {"scale": model.scale * factor, "scores": asdict(scores)},
         "data": data | {"calibration_speakers": sorted({u.speaker for u in utterances})},
     }

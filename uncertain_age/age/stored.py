@@ -1,16 +1,14 @@
 """What every model folder says about itself, whatever its system."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from uncertain_age.errors import InputError, UsageError
-from uncertain_age.storage.bundle import DESCRIPTION, read_description
+from uncertain_age.storage.bundle import opening, read_description
 from uncertain_age.storage.stamps import digest
 from uncertain_age.uncertainty.conformal import Scores
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -24,7 +22,10 @@ class StoredModel:
 
     def __post_init__(self) -> None:
         self.checksum = digest(self.description)  # it covers the weights through theirs
-        self.parsed(self._parse)
+        if (kind := self.description.get("kind")) in ("monitor", "phones"):
+            raise InputError(f"{self.folder}: holds a {kind} model, not an age model")
+        with opening(self.folder):
+            self._parse()
 
     def _parse(self) -> None:
         data, intervals = self.description["data"], self.description.get("intervals")
@@ -35,12 +36,6 @@ class StoredModel:
         self.calibration_speakers: set[str] = set(data.get("calibration_speakers", ()))
         self.scale: float = float(intervals["scale"]) if intervals else 1.0  # on every σ
         self.scores = Scores(**intervals["scores"]) if intervals else None
-
-    def parsed(self, parse: Callable[[], T]) -> T:
-        try:
-            return parse()
-        except (KeyError, TypeError, ValueError, RuntimeError) as error:
-            raise InputError(f"{self.folder / DESCRIPTION}: damaged: {error!r}") from None
 
     def check_level(self, level: float) -> None:
         if not 0 < level < 1:

@@ -39,6 +39,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         log.error("%s", error)
         return 2 if isinstance(error, UsageError) else 1
+    except BrokenPipeError:  # as after `| head`; Python would else complain again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except MemoryError:
+        log.error("out of memory")
+        return 1
     except OSError as error:
         log.error("%s", f"{error.filename}: {error.strerror}" if error.filename else error)
         return 1

@@ -1,17 +1,47 @@
 """The parser of `uncertain-age`."""
 
 import argparse
+import difflib
+import re
+from collections.abc import Iterable
+from typing import Any, NoReturn
 
 from uncertain_age import __version__
 from uncertain_age.cli.options import age, data, features, monitor
-from uncertain_age.cli.options.common import (
-    add_command,
-    add_paths,
-)
+from uncertain_age.cli.options.common import add_command, add_paths
+from uncertain_age.errors import UsageError
+
+_NO_COMMAND = re.compile(r"argument (?:COMMAND|ACTION): invalid choice: '(.*)' \(choose from (.*)")
+
+
+class _Parser(argparse.ArgumentParser):
+    """Wrong usage gets one line, with the name that was probably meant."""
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        words = list(args)
+        # Else the value of a misspelt option is taken for an input, and blamed.
+        for word in words if not self._subparsers else ():
+            if word == "--":
+                break
+            name = word.partition("=")[0]
+            if re.fullmatch(r"--\S+", name) and name not in self._option_string_actions:
+                self.error(f"no option {name}{_meant(name, self._option_string_actions)}")
+        return super().parse_known_args(words, namespace)
+
+    def error(self, message: str) -> NoReturn:
+        if found := _NO_COMMAND.fullmatch(message):
+            known = re.findall(r"[\w-]+", found[2])
+            message = f"no command {found[1]}{_meant(found[1], known)}"
+        raise UsageError(f"{message}; see {self.prog} --help")
+
+
+def _meant(word: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(word.lower(), known, 1)
+    return f" (did you mean {close[0]}?)" if close else ""
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         "uncertain-age", description="Age from speech, with its uncertainty.", allow_abbrev=False
     )
     parser.add_argument("--version", action="version", version=__version__)

@@ -15,7 +15,7 @@ from uncertain_age.age.result import Result
 from uncertain_age.age.turns import with_turns
 from uncertain_age.errors import InputError, UsageError
 from uncertain_age.memory import keep_freed_memory
-from uncertain_age.report.results import FORMATS
+from uncertain_age.report.results import FORMATS, print_lines
 
 log = logging.getLogger(__name__)
 
@@ -44,11 +44,8 @@ def predict(args: argparse.Namespace) -> int:
                 kept.append(result)
             yield result
 
-    for line in FORMATS[args.format](
-        r.to_dict(args.under or [18], args.over or [65]) for r in results()
-    ):
-        sys.stdout.buffer.write(f"{line}\n".encode(errors="surrogateescape"))
-        sys.stdout.buffer.flush()
+    rows = (result.to_dict(args.under or [18], args.over or [65]) for result in results())
+    print_lines(FORMATS[args.format](rows))
     if args.plot:
         draw(kept, args.plot)
     return 1 if any(result.status == "error" for result in kept) else 0

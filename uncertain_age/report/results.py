@@ -3,10 +3,18 @@
 import csv
 import io
 import json
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 Row = Mapping[str, Any]
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """Each as soon as it is known, in UTF-8 whatever the locale."""
+    for line in lines:
+        sys.stdout.buffer.write(f"{line}\n".encode(errors="backslashreplace"))
+        sys.stdout.buffer.flush()
 
 
 def _jsonl(rows: Iterable[Row]) -> Iterator[str]:

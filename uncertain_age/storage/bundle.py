@@ -1,5 +1,8 @@
 """A versioned folder of safetensors weights and a JSON description. Nothing is pickled."""
 
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +16,41 @@ from uncertain_age.storage.stamps import content_digest, digest
 FORMAT_VERSION = 1
 DESCRIPTION = "model.json"
 WEIGHTS = "model.safetensors"
+_SEAL = "description_sha256"  # a changed digit would else give wrong answers in silence
 
 
 def save_bundle(folder: Path, description: dict[str, Any], weights: dict[str, np.ndarray]) -> None:
     write_bytes(folder / WEIGHTS, safetensors.numpy.save(weights))
     header = {"format_version": FORMAT_VERSION, "weights_sha256": content_digest(folder / WEIGHTS)}
-    write_json(folder / DESCRIPTION, header | description)
+    plain = json.loads(json.dumps(header | description | header))  # as it will be read back
+    write_json(folder / DESCRIPTION, plain | {_SEAL: digest(plain)})
 
 
 def read_description(folder: Path) -> dict[str, Any]:
     path = folder / DESCRIPTION
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
     if not path.is_file():
         raise InputError(f"{folder}: not a finished model folder: it has no {DESCRIPTION}")
     description = read_json(path)
     version = description.get("format_version") if isinstance(description, dict) else None
     if version != FORMAT_VERSION:
         raise InputError(
-            f"{path}: format version {version}, but this release reads version {FORMAT_VERSION}"
+            f"{path}: format version {version!r}, but this release reads version {FORMAT_VERSION}"
         )
+    if _SEAL in description and description.pop(_SEAL) != digest(description):
+        raise InputError(f"{path}: damaged or edited: it does not match its {_SEAL}")
     return dict(description)
+
+
+@contextmanager
+def opening(folder: Path) -> Iterator[None]:
+    """Blame the description for what goes wrong while its fields are taken up."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, RuntimeError) as e:
+        cause = f"it lacks {e}" if isinstance(e, KeyError) else str(e).partition("\n")[0]
+        raise InputError(f"{folder / DESCRIPTION}: damaged: {cause}") from None
 
 
 def read_weights(folder: Path) -> dict[str, np.ndarray]:

@@ -22,7 +22,7 @@ class PaperEstimator:
                 f"{stored.folder}: predict needs a model of our own features, at a frame shift of "
                 "10 ms; use steps/score_age.sh for this one"
             )
-        self._extractor = Extractor(stored.parsed(lambda: FeatureOptions.from_dict(features)))
+        self._extractor = Extractor(FeatureOptions.from_dict(features))
 
     def frame(self, samples: np.ndarray, count: int) -> np.ndarray:
         """The features, and their voice activity as a last column."""

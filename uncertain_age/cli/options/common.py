@@ -1,26 +1,31 @@
 """Value types and options that several commands share."""
 
 import argparse
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from uncertain_age.kaldi.options import parse_bool
 
-
-def positive_integer(text: str) -> int:
-    if (value := int(text)) < 1:
-        raise ValueError(text)
-    return value
+T = TypeVar("T")
 
 
-def natural_number(text: str) -> int:
-    return positive_integer(str(int(text) + 1)) - 1
+def number(kind: Callable[[str], T], fits: Callable[[T], bool], wanted: str) -> Callable[[str], T]:
+    """An option's type, whose refusal says what is `wanted`."""
+
+    def parse(text: str) -> T:
+        with suppress(ValueError):
+            if fits(value := kind(text)):
+                return value
+        raise argparse.ArgumentTypeError(f"expected {wanted}, not {text!r}")
+
+    return parse
 
 
-def probability(text: str) -> float:
-    if not 0 < (value := float(text)) < 1:
-        raise ValueError(text)
-    return value
+positive_integer = number(int, lambda n: 0 < n < 2**31, "a whole number above 0")
+natural_number = number(int, lambda n: 0 <= n < 2**32, "a whole number from 0")
+probability = number(float, lambda p: 0 < p < 1, "a number between 0 and 1, such as 0.9")
 
 
 def add_command(commands: Any, name: str, handler: str, summary: str) -> argparse.ArgumentParser:

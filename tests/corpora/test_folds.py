@@ -49,7 +49,7 @@ def test_fifteen_folds_by_default_and_fewer_leave_none_behind(tmp_path):
     assert len(fold_dirs(tmp_path / "f")) == 15
     assert_valid_for_kaldi(tmp_path / "f/15/train")
     cli("folds", "--folds", 2, tmp_path / "d", tmp_path / "f")
-    assert sorted(p.name for p in (tmp_path / "f").iterdir()) == ["1", "2", "num_folds"]
+    assert sorted(p.name for p in (tmp_path / "f").glob("[!.]*")) == ["1", "2", "num_folds"]
 
 
 def test_a_corpus_keeps_its_own_split_and_may_train_on_a_part(tmp_path):

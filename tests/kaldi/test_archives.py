@@ -107,7 +107,7 @@ def test_every_truncation_is_an_error(tmp_path, array, flags):
     ("entry", "cause"),
     [
         (b"\0BFM " + struct.pack("<bibi", 4, 2**31 - 1, 4, 2**31 - 1), "cannot hold"),
-        (b"\0BFV " + struct.pack("<bi", 4, -1), "cannot hold"),
+        (b"\0BFV " + struct.pack("<bi", 4, -1), "damaged"),
         (b"\0BFV " + struct.pack("<bif", 4, 1, np.nan), "NaN"),
         (b"\0B" + struct.pack("<bibi", 4, 1, 4, 7), "alignment"),
         (b"key \0BFV ", "needs its offset"),

@@ -28,7 +28,7 @@ def test_a_round_trip_keeps_ages_labels_and_samples(tmp_path):
     recordings = lhotse.load_manifest(tmp_path / "m/recordings.jsonl.gz")
     supervisions = lhotse.load_manifest(tmp_path / "m/supervisions.jsonl.gz")
     lhotse.validate_recordings_and_supervisions(recordings, supervisions)
-    back = read_manifests([tmp_path / "m"])
+    back = read_manifests([tmp_path / "m"], commands=True)
     for before, own, after in zip(original, supervisions, back, strict=True):
         assert (after.id, after.speaker, after.age) == (before.id, before.speaker, before.age)
         assert after.slices == before.slices

@@ -4,7 +4,7 @@ import argparse
 import importlib
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from uncertain_age.audio.decode import encode_wav
@@ -15,11 +15,13 @@ from uncertain_age.corpora.clips import to_utterances
 from uncertain_age.errors import InputError, UsageError
 from uncertain_age.kaldi import ctm
 from uncertain_age.kaldi.datadir import Utterance, read_data_dir, write_data_dir
+from uncertain_age.kaldi.ids import sort_alike
 from uncertain_age.kaldi.sources import Source
 
 log = logging.getLogger(__name__)
 
 _DEFAULT_FOLDS = 15
+_SIMULATION = "simulation"  # the simulated corpus's folder, in its data directory
 
 
 def prepare(args: argparse.Namespace) -> None:
@@ -35,28 +37,29 @@ def prepare(args: argparse.Namespace) -> None:
         from uncertain_age.corpora.joining import join_speakers
 
         utterances = join_speakers(utterances, data_dir / "audio")
-    _write(data_dir, utterances)
-    if not args.join_speakers:
-        _write_phones(args.corpus, sources[0] if sources else data_dir, data_dir, utterances)
+    source = sources[0] if sources else data_dir / _SIMULATION
+    phones = {} if args.join_speakers else _read_phones(args.corpus, source, utterances)
+    _write(data_dir, utterances, {ctm.FILE: ctm.encode_ctm(phones)} if phones else {})
 
 
-def _write_phones(corpus: str, source: Path, data_dir: Path, own: Sequence[Utterance]) -> None:
-    """phones.ctm, where the corpus has phone alignments."""
-    phones = {}
-    if corpus in ("timit", "timit_phones", "arctic"):
-        phones = importlib.import_module(f"uncertain_age.corpora.{corpus}").phones(source, own)
-    elif corpus in ("simulated", "kaldi"):
-        path = source / ("simulation" if corpus == "simulated" else "") / ctm.FILE
-        phones = ctm.for_utterances(ctm.read_ctm(path), own) if path.is_file() else {}
-    if phones:
-        ctm.write_ctm(data_dir / ctm.FILE, phones)
+def _read_phones(corpus: str, source: Path, own: Sequence[Utterance]) -> dict[str, list[ctm.Phone]]:
+    """Where the corpus has phone alignments."""
+    if corpus in ("simulated", "kaldi"):
+        path = source / ctm.FILE
+        return ctm.for_utterances(ctm.read_ctm(path), own) if path.is_file() else {}
+    read = getattr(importlib.import_module(f"uncertain_age.corpora.{corpus}"), "phones", None)
+    return read(source, own) if read else {}
+
+
+def _require_apart(sources: Sequence[Path], result: Path) -> None:
+    if result.resolve() in [source.resolve() for source in sources]:
+        raise UsageError(f"{result} is both a source and the result; use another folder")
 
 
 def degrade(args: argparse.Namespace) -> None:
     from uncertain_age.corpora.degraded import write_degraded
 
-    if args.data_dir.resolve() == args.out_dir.resolve():
-        raise UsageError(f"{args.out_dir} is both the source and the copy; use another folder")
+    _require_apart([args.data_dir], args.out_dir)
     copies = write_degraded(
         *(read_data_dir(args.data_dir), args.out_dir, args.noise_dir, args.noises),
         *(args.snrs, args.copies, args.alignments),
@@ -68,7 +71,7 @@ def _read_corpus(args: argparse.Namespace, sources: list[Path], data_dir: Path) 
     if args.corpus == "simulated" and not sources:
         from uncertain_age.corpora.simulated import simulate
 
-        return to_utterances(simulate(data_dir / "simulation", args.speakers))
+        return to_utterances(simulate(data_dir / _SIMULATION, args.speakers))
     if args.corpus == "speechocean762" and not sources:
         from uncertain_age.corpora.speechocean762 import download
 
@@ -77,8 +80,7 @@ def _read_corpus(args: argparse.Namespace, sources: list[Path], data_dir: Path) 
         wanted = "only" if args.corpus == "simulated" else "the table or corpus folder, then"
         raise UsageError(f"for {args.corpus}, give {wanted} DATA_DIR")
     if args.corpus == "kaldi":
-        if sources[0].resolve() == data_dir.resolve():
-            raise UsageError(f"{data_dir} is both the source and the copy; use another folder")
+        _require_apart(sources, data_dir)
         return read_data_dir(sources[0])
     reader = importlib.import_module(f"uncertain_age.corpora.{args.corpus}")
     extras = (args.ages, args.recording_year) if args.corpus == "sre08_10" else ()
@@ -89,8 +91,16 @@ def _read_corpus(args: argparse.Namespace, sources: list[Path], data_dir: Path) 
     return utterances
 
 
-def _write(data_dir: Path, utterances: Sequence[Utterance]) -> None:
-    changed = write_data_dir(data_dir, utterances)
+def _write(
+    data_dir: Path, utterances: Sequence[Utterance], beside: Mapping[str, bytes] | None = None
+) -> None:
+    changed = write_data_dir(data_dir, utterances, beside=beside)
+    if not sort_alike({u.id: u.speaker for u in utterances}):
+        log.warning(
+            "%s: its ids do not sort as their speakers do. That is no harm here, but Kaldi's own "
+            "scripts need each id to begin with its speaker and a hyphen",
+            data_dir,
+        )
     ages = [u.age for u in utterances if u.age]
     span = f"aged {min(a.low for a in ages):g} to {max(a.high for a in ages):g}" if ages else ""
     log.info(
@@ -101,13 +111,16 @@ def _write(data_dir: Path, utterances: Sequence[Utterance]) -> None:
 
 
 def combine(args: argparse.Namespace) -> None:
-    if args.data_dir.resolve() in [source.resolve() for source in args.sources]:
-        raise UsageError(f"{args.data_dir} is both a source and the result; use another folder")
+    _require_apart(args.sources, args.data_dir)
     corpora = {source: read_data_dir(source) for source in args.sources}
     _write(args.data_dir, combining.combine(corpora, args.most_clips))
 
 
 def folds(args: argparse.Namespace) -> None:
+    for source in filter(None, (args.data_dir, args.test_data)):
+        fold = source.resolve().parent
+        if fold.name.isdecimal() and fold.parent == args.folds_dir.resolve():
+            raise UsageError(f"{source} would be replaced by the new folds; use another FOLDS_DIR")
     utterances = read_data_dir(args.data_dir)
     if args.test_data and args.folds:
         raise UsageError("give --folds or --test-data, not both")
@@ -138,11 +151,11 @@ def to_lhotse(args: argparse.Namespace) -> None:
 def from_lhotse(args: argparse.Namespace) -> None:
     from uncertain_age.kaldi.manifests import read_manifests
 
-    _write(args.data_dir, read_manifests(args.manifests))
+    _write(args.data_dir, read_manifests(args.manifests, commands=True))
 
 
 def wav(args: argparse.Namespace) -> None:
-    source = Source.of_file(args.file, args.channel and args.channel - 1)
+    source = Source.literal(args.file, args.channel and args.channel - 1)
     audio = source.load()
     channel = source.channel(None)
     samples = audio.samples if args.all_channels else one_channel(audio, channel, str(args.file))

@@ -20,8 +20,7 @@ def combine(corpora: Mapping[Path, Sequence[Utterance]], most: int | None) -> li
     combined = []
     for folder, utterances in corpora.items():
         for u in utterances:
-            recording = u.segment.recording if u.segment else u.id
-            for name in ("speaker", u.speaker), ("utterance", u.id), ("recording", recording):
+            for name in ("speaker", u.speaker), ("utterance", u.id), ("recording", u.recording):
                 if (first := owners.setdefault(name, folder)) != folder:
                     raise InputError(f"{folder}: the {' '.join(name)} is in {first} too")
         tested = None

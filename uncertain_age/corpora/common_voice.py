@@ -22,6 +22,8 @@ def read(folder: Path) -> Iterator[Clip | Dropped]:
     for table in sorted(tables):
         # Sentences hold unbalanced quotation marks.
         for where, row in read_rows(table, ("client_id", "path", "age"), quoted=False):
+            if not row["client_id"]:
+                raise InputError(f"{where}: no client_id")
             if not row["age"]:
                 yield Dropped("the speaker gave no age")
             elif row["age"].lower() not in _AGES:

@@ -5,16 +5,18 @@ from pathlib import Path
 
 from uncertain_age.audio.decode import AUDIO_SUFFIXES
 from uncertain_age.corpora.clips import Clip, Dropped
-from uncertain_age.corpora.delimited import read_rows
+from uncertain_age.corpora.delimited import code, read_rows
 from uncertain_age.errors import InputError
 from uncertain_age.kaldi.labels import Age, parse_sex
 
 
 def read(folder: Path) -> Iterator[Clip | Dropped]:
-    actors = {}
+    actors: dict[str, tuple[str, Age, str | None]] = {}
     for where, row in read_rows(folder / "VideoDemographics.csv", ("actorid", "age", "sex")):
         try:
-            actors[row["actorid"]] = where, Age.parse(row["age"]), parse_sex(row["sex"])
+            listed = where, Age.parse(row["age"]), parse_sex(row["sex"])
+            if (first := actors.setdefault(code(row["actorid"]), listed))[1:] != listed[1:]:
+                raise ValueError(f"this actor has another age or sex at {first[0]}")
         except ValueError as error:
             raise InputError(f"{where}: {error}") from None
     for path in sorted((folder / "AudioWAV").iterdir()):

@@ -25,9 +25,7 @@ _BABBLE_POOL = 60  # utterances
 
 
 def load(u: Utterance, loader: AudioLoader | None = None) -> tuple[np.ndarray, int]:
-    if u.source is None:
-        raise InputError(f"{u.id}: has no audio in wav.scp")
-    return (loader or AudioLoader()).load(u.source, u.segment)
+    return u.load(loader)
 
 
 def talkers(utterances: Sequence[Utterance]) -> Callable[[np.random.Generator, int], np.ndarray]:
@@ -37,7 +35,7 @@ def talkers(utterances: Sequence[Utterance]) -> Callable[[np.random.Generator, i
 
     def draw(random: np.random.Generator, rate: int) -> np.ndarray:
         if (n := int(random.choice(pool)), rate) not in loaded:
-            loaded[n, rate] = resample(*load(utterances[n]), rate)
+            loaded[n, rate] = resample(*utterances[n].load(), rate)
         return loaded[n, rate]
 
     return draw
@@ -67,7 +65,7 @@ def write_degraded(
     made, labels = [], {}
     with locked(folder / "wav"):
         for n, u in enumerate(utterances):
-            speech, rate = load(u, loader)
+            speech, rate = u.load(loader)
             chosen = order.take(range(n * copies, (n + 1) * copies), mode="wrap")
             for condition in (Condition(), *(conditions[k] for k in chosen)):
                 key, mixed = (

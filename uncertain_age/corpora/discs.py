@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from uncertain_age.errors import InputError
+from uncertain_age.kaldi.tables import split_lines
 from uncertain_age.storage.files import read_text
 
 CHANNELS = {"a": 0, "b": 1}
@@ -49,7 +50,7 @@ def stem_of(name: str) -> str:
 
 def read_fields(path: Path, least: int, skip: int = 0) -> Iterator[tuple[str, list[str]]]:
     """`file:line` and the lower-case fields of a comma-separated table, after `skip` lines."""
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(split_lines(read_text(path)), 1):
         fields = [field.strip().strip('"') for field in line.lower().split(",")]
         if number > skip and any(fields):
             if len(fields) < least:
@@ -59,5 +60,5 @@ def read_fields(path: Path, least: int, skip: int = 0) -> Iterator[tuple[str, li
 
 def channel_of(side: str, where: str) -> int:
     if side not in CHANNELS:
-        raise InputError(f"{where}: the side is '{side}', not A or B")
+        raise InputError(f"{where}: the side is {side!r}, not A or B")
     return CHANNELS[side]

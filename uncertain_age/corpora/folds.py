@@ -1,16 +1,18 @@
 """Splits in which no speaker is on both sides."""
 
+import itertools
 import re
 import shutil
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from uncertain_age.errors import InputError
 from uncertain_age.kaldi.datadir import Utterance, write_data_dir
-from uncertain_age.storage.files import read_text, write_text
+from uncertain_age.storage.files import locked, read_text, write_text
 
 Fold = tuple[list[Utterance], list[Utterance]]  # training and test utterances
 COUNT_FILE = "num_folds"
@@ -64,16 +66,26 @@ def write_folds(folder: Path, folds: Sequence[Fold]) -> bool:
                 f"{len(shared)} speakers are in both the training and the test set: "
                 f"{', '.join(shared[:20])}. Move each to one side, or use cross-validation"
             )
-    before = count_folds(folder) or 0
-    (folder / COUNT_FILE).unlink(missing_ok=True)
-    changed = before != len(folds)
-    for k, fold in enumerate(folds, 1):
-        for name, utterances in zip(("train", "test"), fold, strict=True):
-            changed |= write_data_dir(folder / str(k) / name, utterances, keep_old=False)
-    for k in range(len(folds) + 1, before + 1):
-        shutil.rmtree(folder / str(k), ignore_errors=True)
-    write_count(folder, len(folds))
+    with locked(folder):
+        unmark = partial((folder / COUNT_FILE).unlink, missing_ok=True)
+        changed = count_folds(folder) != len(folds)
+        for k, fold in enumerate(folds, 1):
+            for name, utterances in zip(("train", "test"), fold, strict=True):
+                place = folder / str(k) / name
+                changed |= write_data_dir(place, utterances, keep_old=False, before_change=unmark)
+        if changed:
+            unmark()
+            later = (folder / str(k) for k in itertools.count(len(folds) + 1))
+            # From the last, so that after a kill the rest still follow on without a gap.
+            for surplus in reversed(list(itertools.takewhile(_is_fold, later))):
+                shutil.rmtree(surplus)
+            write_count(folder, len(folds))
     return changed
+
+
+def _is_fold(folder: Path) -> bool:
+    """Even one that was half removed."""
+    return folder.is_dir() and {path.name for path in folder.iterdir()} <= {"train", "test"}
 
 
 def write_count(folder: Path, count: int) -> None:
@@ -84,7 +96,7 @@ def count_folds(folder: Path) -> int | None:
     """None for a plain data or model directory."""
     if not (path := folder / COUNT_FILE).is_file():
         return None
-    if not re.fullmatch(r"[1-9]\d*", text := read_text(path).strip()):
+    if not re.fullmatch(r"[1-9]\d{0,5}", text := read_text(path).strip()):
         raise InputError(f"{path}:1: expected the number of folds")
     return int(text)
 

@@ -9,7 +9,6 @@ import numpy as np
 from uncertain_age.audio.decode import encode_wav
 from uncertain_age.audio.signal import resample
 from uncertain_age.corpora.clips import Clip, to_utterances
-from uncertain_age.errors import InputError
 from uncertain_age.kaldi.datadir import Utterance
 from uncertain_age.kaldi.sources import AudioLoader
 from uncertain_age.storage.files import write_bytes
@@ -35,11 +34,7 @@ def join_speakers(utterances: Sequence[Utterance], audio_dir: Path) -> list[Utte
 
 def _joined_wav(members: Sequence[Utterance]) -> bytes:
     loader = AudioLoader()
-    parts = []
-    for u in members:
-        if u.source is None:
-            raise InputError(f"{u.id}: has no audio to join")
-        parts.append(loader.load(u.source, u.segment))
+    parts = [u.load(loader) for u in members]
     rate = max(rate for _, rate in parts)
     samples = np.concatenate([resample(part, own, rate) for part, own in parts])
     return encode_wav(samples / max(1, np.abs(samples).max()), rate)

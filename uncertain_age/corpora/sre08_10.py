@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from uncertain_age.corpora.clips import APPROXIMATE, Clip, Dropped
+from uncertain_age.corpora.clips import APPROXIMATE, Clip, Dropped, undisputed
 from uncertain_age.corpora.discs import Discs, channel_of, read_fields, stem_of
 from uncertain_age.corpora.sre_ages import AgeTables, Side
 from uncertain_age.errors import InputError
 from uncertain_age.kaldi.labels import parse_sex
+from uncertain_age.kaldi.tables import split_lines
 from uncertain_age.storage.files import read_text
 
 PAPER_COUNTS = 1597, 9442  # speakers and utterances
@@ -85,15 +86,18 @@ def _sre08(discs: Discs) -> _Listed:
 
 def _sre10(discs: Discs) -> _Listed:
     keys = read_fields(discs.require(_SRE10_MODELS, "SRE10's speakers"), 2, skip=1)
-    speakers = {fields[0]: fields[1] for _, fields in keys}
+    speakers = undisputed((fields[0], fields[1]) for _, fields in keys)
     models = {}
     training = discs.require("coreext.trn", "SRE10's training segments")
-    for number, line in enumerate(read_text(training).lower().split("\n"), 1):
+    for number, line in enumerate(split_lines(read_text(training).lower()), 1):
         where = f"{training}:{number}"
         if not (fields := line.split()):
             continue
         if len(fields) != 3 or fields[0] not in speakers:
-            raise InputError(f"{where}: expected a model of {_SRE10_MODELS}, a sex and file:side")
+            raise InputError(
+                f"{where}: expected a model that has one speaker in {_SRE10_MODELS}, "
+                "a sex and file:side"
+            )
         name, _, side = fields[2].partition(":")
         speaker, sex = speakers[fields[0]], parse_sex(fields[1])
         listed = Side("sre10", stem_of(name), channel_of(side, where), speaker, sex, where)

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from uncertain_age.corpora.clips import Dropped
-from uncertain_age.corpora.delimited import read_rows
+from uncertain_age.corpora.clips import Dropped, undisputed
+from uncertain_age.corpora.delimited import code, read_rows
 from uncertain_age.corpora.discs import CHANNELS, Discs, channel_of, read_fields, stem_of
+from uncertain_age.corpora.table import require_speaker
 from uncertain_age.errors import InputError
 from uncertain_age.kaldi.labels import Age, parse_sex
 from uncertain_age.storage.files import read_text
@@ -92,25 +93,32 @@ class AgeTables:
         elif header.startswith("database,speaker,session"):
             self._read_i4u(path)
         elif "subjid" in header:
-            for _, row in read_rows(path, ("subjid", "year_of_birth")):
-                if born := _year(row["year_of_birth"]):
-                    self._born[row["subjid"].lower()] = born
+            self._born |= undisputed(
+                (code(row["subjid"]), born)
+                for _, row in read_rows(path, ("subjid", "year_of_birth"))
+                if (born := _year(row["year_of_birth"]))
+            )
         else:
             self._read_own(path)
 
     def _read_i4u(self, path: Path) -> None:
         """By position: the names of its age columns are not documented."""
+        listed = []
         for _, (database, _, session, channel, _, born, year, age, *_) in read_fields(path, 8, 1):
             if database in ("mix08", "mix10") and channel in CHANNELS:
                 years = _year(born), _year(year)
                 derived = str(years[1] - years[0]) if years[0] and years[1] else ""
                 if known := Age.parse_if_known(age) or Age.parse_if_known(derived):
-                    self._by_side[f"sre{database[3:]}", stem_of(session), CHANNELS[channel]] = known
+                    key = f"sre{database[3:]}", stem_of(session), CHANNELS[channel]
+                    listed.append((key, known))
+        self._by_side |= undisputed(listed)
 
     def _read_mixer(self, path: Path) -> None:
-        for _, (subject, sex, year, *_) in read_fields(path, 3, 1):
-            if born := _year(year):
-                self._mixer[subject] = born, parse_sex(sex)
+        self._mixer |= undisputed(
+            (subject, (born, parse_sex(sex)))
+            for _, (subject, sex, year, *_) in read_fields(path, 3, 1)
+            if (born := _year(year))
+        )
         for calls in (p for p in path.parent.iterdir() if p.name.lower() == "mx6_calls.csv"):
             for _, fields in read_fields(calls, 13, 1):
                 if called := _year(fields[1][:4]):
@@ -127,13 +135,13 @@ class AgeTables:
         for where, row in read_rows(path, columns):
             try:
                 if not of_births:
-                    side = {"1": "a", "2": "b"}.get(row["channel"], row["channel"].lower())
+                    side = {"1": "a", "2": "b"}.get(code(row["channel"]), code(row["channel"]))
                     if row["corpus"].lower() not in ("sre08", "sre10"):
                         raise ValueError(f"the corpus is '{row['corpus']}', not sre08 or sre10")
                     key = row["corpus"].lower(), stem_of(row["session"]), channel_of(side, where)
                     _add(by_side, key, Age.parse(row["age"]))
                 elif year := _year(row["year_of_birth"]):
-                    _add(born, row["speaker"].lower(), year)
+                    _add(born, code(require_speaker(row)), year)
                 else:
                     raise ValueError(f"'{row['year_of_birth']}' is not a year of four digits")
             except ValueError as error:
@@ -148,4 +156,4 @@ def _add(table: dict[K, V], key: K, value: V) -> None:
 
 
 def _year(text: str) -> int | None:
-    return int(text) if re.fullmatch(r"(19|20)\d\d", text) else None
+    return int(year) if re.fullmatch(r"(19|20)\d\d", year := code(text)) else None

@@ -1,9 +1,10 @@
 """Switchboard-2 Phases II and III, and Switchboard Cellular 1 and 2, whichever are present."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from uncertain_age.corpora.clips import Clip, Dropped
+from uncertain_age.corpora.clips import Clip, Dropped, undisputed
 from uncertain_age.corpora.discs import Discs, channel_of, read_fields, stem_of
 from uncertain_age.errors import InputError
 from uncertain_age.kaldi.labels import Age, parse_sex
@@ -23,10 +24,10 @@ def read(folder: Path) -> Iterator[Clip | Dropped]:
     for calls in tables:
         # Ages come from the same release as the call, since a person may be in several.
         people = Discs(calls.parent).require(_TABLES[calls.name.lower()], "the speakers' ages")
-        speakers = {
-            fields[0]: (Age.parse_if_known(fields[2]), parse_sex(fields[1]))
+        speakers = undisputed(
+            (fields[0], (Age.parse_if_known(fields[2]), parse_sex(fields[1])))
             for _, fields in read_fields(people, 3)
-        }
+        )
         for where, call, channel, pin in _sides(calls):
             if (call, channel) in seen:
                 continue
@@ -51,10 +52,10 @@ def _sides(calls: Path) -> Iterator[tuple[str, str, int, str]]:
     """Each side's line, call number, channel and PIN. The caller is on the first channel."""
     for where, fields in read_fields(calls, 4):
         call = stem_of(fields[0]).removeprefix("sw_")
-        if not (call.isdecimal() and 20000 <= int(call) < 50000):
-            if call.isdecimal():  # another release, such as Phase I
-                continue
-            raise InputError(f"{where}: '{fields[0]}' is not a call number")
+        if not call.isdecimal():
+            raise InputError(f"{where}: {fields[0]!r} is not a call number")
+        if not re.fullmatch(r"[2-4]\d{4}", call):  # another release, such as Phase I
+            continue
         if calls.name.lower() == "callinfo.tbl":
             yield where, call, channel_of(fields[3], where), fields[2]
         else:

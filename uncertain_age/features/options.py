@@ -1,5 +1,6 @@
 """Feature options, under Kaldi's names and with its defaults, except that nothing is random."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
@@ -9,11 +10,26 @@ from uncertain_age.errors import InputError
 from uncertain_age.kaldi.options import KaldiOptions
 
 WINDOWS = ("povey", "hamming", "hanning", "rectangular", "sine", "blackman")
+_LARGEST = 1e6
+_RANGES = {
+    "sample_frequency": (1000, 192000),
+    "frame_length": (1, 1000),
+    "frame_shift": (1, 1000),
+    "delta_window": (1, 100),
+}
 
 
 def _require(condition: bool, message: str) -> None:
     if not condition:
         raise ValueError(message)
+
+
+def _require_ranges(options: Any, **ranges: tuple[float, float]) -> None:
+    """Limits far beyond real use, so that a slip costs neither all memory nor finite results."""
+    for name, value in asdict(options).items():
+        low, high = ranges.get(name, _RANGES.get(name, (-_LARGEST, _LARGEST)))
+        if not isinstance(value, str) and not low <= value <= high:
+            raise ValueError(f"--{name.replace('_', '-')} must be from {low:g} to {high:g}")
 
 
 def to_samples(milliseconds: float, rate: float) -> int:
@@ -52,9 +68,17 @@ class MfccOptions(KaldiOptions):
     energy_floor: float = 0.0
 
     def __post_init__(self) -> None:
+        _require_ranges(
+            self,
+            channel=(-1, _LARGEST),
+            dither=(0, 32768),
+            preemphasis_coefficient=(0, 1),
+            blackman_coeff=(0, 1),
+            num_mel_bins=(3, 1024),
+            energy_floor=(0, 1e30),
+        )
         _require(self.window_type in WINDOWS, f"--window-type must be one of {', '.join(WINDOWS)}")
         _require(self.window >= 2 and self.shift >= 1, "the frame length or shift is too short")
-        _require(self.num_mel_bins >= 3, "--num-mel-bins must be at least 3")
         _require(1 <= self.num_ceps <= self.num_mel_bins, "--num-ceps must be 1 to --num-mel-bins")
         _require(
             0 <= self.low_freq < self.top_freq <= self.sample_frequency / 2,
@@ -115,24 +139,36 @@ class PitchOptions(KaldiOptions):
     add_raw_log_pitch: bool = False
 
     def __post_init__(self) -> None:
+        _require_ranges(
+            self,
+            min_f0=(10, 4000),
+            max_f0=(10, 4000),
+            soft_min_f0=(0, 4000),
+            penalty_factor=(1e-6, _LARGEST),
+            lowpass_cutoff=(100, 24000),
+            lowpass_filter_width=(1, 100),
+            resample_frequency=(1000, 48000),
+            upsample_filter_width=(1, 100),
+            delta_pitch=(5e-4, 1),
+            nccf_ballast=(0, _LARGEST),
+            normalization_left_context=(0, _LARGEST),
+            normalization_right_context=(0, _LARGEST),
+        )
         _require(self.window >= 2 and self.shift >= 1, "the frame length or shift is too short")
-        _require(10 <= self.min_f0 < self.max_f0, "--min-f0 must be 10 or more, below --max-f0")
-        _require(self.delta_pitch >= 5e-4, "--delta-pitch must be at least 0.0005")
-        _require(self.penalty_factor > 0, "--penalty-factor must be positive")
+        _require(self.min_f0 < self.max_f0, "--min-f0 must lie below --max-f0")
+        rates = int(self.sample_frequency), int(self.resample_frequency)
         _require(
-            0 < 2 * self.lowpass_cutoff <= min(self.resample_frequency, self.sample_frequency),
+            2 * self.lowpass_cutoff <= min(rates),
             "--lowpass-cutoff must lie within half of both sample frequencies",
         )
-        _require(
-            min(self.lowpass_filter_width, self.upsample_filter_width, self.delta_window) >= 1,
-            "filter widths and --delta-window must be at least 1",
+        _require(  # the resampler's table of filters is about this large
+            math.lcm(*rates) // math.gcd(*rates) <= 2**22,
+            "--sample-frequency and --resample-frequency need a larger common divisor",
         )
         _require(
             2 * self.resample_frequency > self.upsample_filter_width * self.max_f0,
             "--max-f0 is too high for --resample-frequency",
         )
-        contexts = self.normalization_left_context, self.normalization_right_context
-        _require(min(*contexts, self.nccf_ballast) >= 0, "contexts and ballast cannot be negative")
         _require(any(self.columns), "at least one pitch feature must be added")
 
     @property
@@ -162,8 +198,7 @@ class DeltaOptions(KaldiOptions):
     delta_window: int = 2
 
     def __post_init__(self) -> None:
-        _require(self.delta_order >= 0, "--delta-order cannot be negative")
-        _require(self.delta_window >= 1, "--delta-window must be at least 1")
+        _require_ranges(self, delta_order=(0, 10))
 
 
 @dataclass(frozen=True)
@@ -176,7 +211,7 @@ class CmvnOptions(KaldiOptions):
     norm_vars: bool = False
 
     def __post_init__(self) -> None:
-        _require(min(self.cmn_window, self.min_cmn_window) >= 1, "windows must be positive")
+        _require_ranges(self, cmn_window=(1, 2**31), min_cmn_window=(1, 2**31))
 
 
 @dataclass(frozen=True)
@@ -190,7 +225,7 @@ class VadOptions(KaldiOptions):
     vad_proportion_threshold: float = 0.6
 
     def __post_init__(self) -> None:
-        _require(self.vad_frames_context >= 0, "--vad-frames-context cannot be negative")
+        _require_ranges(self, vad_frames_context=(0, _LARGEST))
         _require(0 < self.vad_proportion_threshold < 1, "--vad-proportion-threshold must be 0 to 1")
 
 

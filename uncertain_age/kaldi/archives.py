@@ -6,23 +6,35 @@ opens a file here: it encodes arrays, and expands compressed matrices that we ha
 
 import io
 import math
+import os
 import re
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any, BinaryIO
 
 import numpy as np
 
-from uncertain_age.errors import InputError, UsageError
-from uncertain_age.kaldi.streams import open_output, parse_specifier, read_input
+from uncertain_age.errors import UsageError
+from uncertain_age.kaldi.streams import (
+    blaming,
+    open_output,
+    parse_specifier,
+    read_exactly,
+    read_input,
+    read_line,
+)
+from uncertain_age.kaldi.tables import encode_line
 
 _PLAIN = {b"FM": "<f4", b"DM": "<f8", b"FV": "<f4", b"DV": "<f8"}
 _COMPRESSED = {b"CM": (8, 1), b"CM2": (0, 2), b"CM3": (0, 1)}  # bytes per column, per value
-_HEADER_BYTES = {b"FM ": 15, b"DM ": 15, b"FV ": 10, b"DV ": 10, b"CM ": 21, b"CM2": 22, b"CM3": 22}
 MOST_VALUES = 2**28  # in one entry that is read whole: 15 minutes of 3,000 classes
-_LOCATION = re.compile(r"(?P<file>.*?)(?::(?P<offset>\d+))?(?:\[(?P<ranges>[^\[\]]*)\])?")
+_LOCATION = re.compile(r"(?P<file>.*?)(?::(?P<offset>\d+))?(?:\[(?P<ranges>[^\[\]]*)\])?", re.S)
+NEEDS_OFFSET = (
+    "an entry of an archive needs its offset, as in feats.ark:12, and nothing pickled is loaded"
+)
 _ROW_OVERSHOOT = 3  # Kaldi forgives this many rows, which rounded segment times produce
 
 
@@ -44,7 +56,11 @@ class Location:
         if len(parts) > 2 or not all(re.fullmatch(r":|\d+:\d+", part) for part in parts):
             raise ValueError(f"[{match['ranges']}] is not a range such as [0:99] or [0:99,0:12]")
         rows, columns = (_parse_range(part) for part in [*parts, ":"][:2])
-        return cls(text, match["file"], int(match["offset"] or 0), rows, columns)
+        if match["offset"] and match["file"].endswith("|"):  # a file, to Kaldi
+            raise ValueError("a command cannot have an offset, nor an archive's name end in |")
+        if not match["file"] or (offset := int(match["offset"] or 0)) >= 2**62:
+            raise ValueError("expected an archive and an offset into it, such as feats.ark:12")
+        return cls(text, match["file"], offset, rows, columns)
 
     def __str__(self) -> str:
         return self.text
@@ -68,9 +84,11 @@ def read_array(location: Location, start: int = 0, stop: int | None = None) -> n
                 raise ValueError("a vector has no columns to select")
             columns = _selected(location.columns, shape[1], 0)
             array = array[:, columns.start : columns.stop]
+        with np.errstate(all="ignore"):
+            array = np.array(array, dtype=np.float32, order="C")
         if not np.isfinite(array).all():
             raise ValueError("holds NaN or infinite values")
-        return np.array(array, dtype=np.float32, order="C")
+        return array
 
 
 def count_rows(location: Location) -> int | None:
@@ -94,50 +112,68 @@ _Entry = tuple[tuple[int, ...], Callable[[int, int], np.ndarray]]  # shape, read
 @contextmanager
 def _open_entry(location: Location) -> Iterator[_Entry]:
     piped = location.file.endswith("|")
-    with io.BytesIO(read_input(location.file)) if piped else open(location.file, "rb") as stream:
-        try:
-            size = stream.seek(0, io.SEEK_END)
-            if location.offset >= size:
-                raise ValueError("truncated: the file ends before this entry")
-            stream.seek(location.offset)
-            binary = stream.read(2) == b"\0B"
-            stream.seek(location.offset)
-            yield _binary_entry(stream, size) if binary else _text_entry(stream)
-        except struct.error:
-            raise InputError(f"{location}: truncated in the entry's header") from None
-        except ValueError as error:
-            raise InputError(f"{location}: {error}") from None
+    with (
+        blaming(location.text),
+        io.BytesIO(read_input(location.file)) if piped else open(location.file, "rb") as stream,
+    ):
+        size = stream.seek(0, io.SEEK_END)
+        if location.offset >= size:
+            raise ValueError("truncated: the file ends before this entry")
+        stream.seek(location.offset)
+        binary = stream.read(2) == b"\0B"
+        stream.seek(location.offset)
+        yield _binary_entry(stream, size) if binary else _text_entry(stream)
 
 
-def _layout(head: bytes) -> tuple[bytes, tuple[int, ...], int, int]:
-    """From an entry's first bytes: its tag, shape, bytes per row, and where the rows begin."""
-    tag = head[2:6].partition(b" ")[0]
-    at = len(tag) + 3
-    if tag in _PLAIN:
-        layout = "<xixi" if tag.endswith(b"M") else "<xi"
-        shape = struct.unpack_from(layout, head, at)
-        row_bytes = np.dtype(_PLAIN[tag]).itemsize * (shape[1] if len(shape) == 2 else 1)
-        return tag, shape, row_bytes, at + struct.calcsize(layout)
-    if tag in _COMPRESSED:
-        shape = struct.unpack_from("<8xii", head, at)
-        per_column, per_value = _COMPRESSED[tag]
-        return tag, shape, per_value * shape[1], at + 16 + per_column * shape[1]
-    raise ValueError("not a float matrix or vector (an alignment or sparse posterior?)")
+@dataclass(frozen=True)
+class _Header:
+    """Of a binary matrix or vector."""
+
+    data: bytes
+    shape: tuple[int, ...]
+    dtype: str | None  # None if compressed
+    body_bytes: int
+
+    @classmethod
+    def read(cls, stream: IO[bytes], head: bytes) -> "_Header":
+        """`head` is the entry's first five bytes."""
+        if head.endswith((b"CM2", b"CM3")):
+            head += read_exactly(stream, 1)
+        tag = head[2:-1] if head.startswith(b"\0B") and head.endswith(b" ") else b""
+        if tag in _COMPRESSED:
+            shape = struct.unpack("<8xii", data := read_exactly(stream, 16))
+            per_column, per_value = _COMPRESSED[tag]
+            size = shape[1] * (per_column + per_value * shape[0])
+        elif tag in _PLAIN:
+            data = read_exactly(stream, 10 if tag.endswith(b"M") else 5)
+            widths, shape = zip(*struct.iter_unpack("<Bi", data), strict=True)
+            if set(widths) != {4}:
+                raise ValueError("damaged: its header holds no shape")
+            size = np.dtype(_PLAIN[tag]).itemsize * math.prod(shape)
+        else:
+            raise ValueError("not a float matrix or vector (an alignment or sparse posterior?)")
+        if min(shape) < 0 or (shape[0] and not shape[-1]):
+            raise ValueError(f"damaged: claims a shape of {shape}")
+        return cls(head + data, shape, _PLAIN.get(tag), size)
+
+    def read_body(self, stream: IO[bytes]) -> np.ndarray:
+        check_size(*self.shape)
+        body = read_exactly(stream, self.body_bytes)
+        if self.dtype:
+            return np.frombuffer(body, self.dtype).reshape(self.shape)
+        with np.errstate(all="ignore"):  # a damaged scale gives NaN, which callers refuse
+            return np.asarray(_kaldiio().matio.read_matrix_or_vector(io.BytesIO(self.data + body)))
 
 
 def next_binary_array(stream: IO[bytes], head: bytes, skip: bool = False) -> np.ndarray | None:
     """The entry whose first five bytes were `head`, from a stream that may be a pipe."""
-    head += read_exactly(stream, _HEADER_BYTES.get(head[2:], 5) - 5)
-    tag, shape, row_bytes, body = _layout(head)
-    check_size(*shape)
-    size = body - len(head) + shape[0] * row_bytes
-    if skip and stream.seekable():
-        stream.seek(size, io.SEEK_CUR)
-        return None
-    data = read_exactly(stream, size)
-    if tag in _COMPRESSED:
-        return np.asarray(_kaldiio().matio.read_matrix_or_vector(io.BytesIO(head + data)))
-    return np.frombuffer(data, _PLAIN[tag]).reshape(shape)
+    header = _Header.read(stream, head)
+    if not (skip and stream.seekable() and header.body_bytes):
+        return header.read_body(stream)
+    check_size(*header.shape)
+    stream.seek(header.body_bytes - 1, io.SEEK_CUR)
+    read_exactly(stream, 1)  # a seek alone would pass the end of a truncated file
+    return None
 
 
 def check_size(*shape: int) -> None:
@@ -145,55 +181,48 @@ def check_size(*shape: int) -> None:
         raise ValueError(f"damaged, or over the limit of {MOST_VALUES:,} values: claims {shape}")
 
 
-def read_exactly(stream: IO[bytes], size: int) -> bytes:
-    if len(data := stream.read(size)) < size:
-        raise ValueError("truncated: the archive ends inside this entry")
-    return data
-
-
 def _binary_entry(stream: BinaryIO, file_size: int) -> _Entry:
-    origin = stream.tell()
-    tag, shape, row_bytes, header_bytes = _layout(stream.read(32))
-    body = origin + header_bytes
-    end = body + shape[0] * row_bytes
-    if min(shape) < 0 or end > file_size:
+    header = _Header.read(stream, read_exactly(stream, 5))
+    shape, body = header.shape, stream.tell()
+    if body + header.body_bytes > file_size:
         raise ValueError(f"truncated or damaged: the file cannot hold a shape of {shape}")
 
     def read_rows(start: int, stop: int) -> np.ndarray:
-        if tag in _COMPRESSED:
-            stream.seek(origin)
-            checked = io.BytesIO(stream.read(end - origin))
-            return np.asarray(_kaldiio().matio.read_matrix_or_vector(checked)[start:stop])
-        count = max(stop - start, 0)
+        if not header.dtype:
+            return header.read_body(stream)[start:stop]
+        check_size(*(wanted := (max(stop - start, 0), *shape[1:])))
+        row_bytes = header.body_bytes // max(shape[0], 1)
         stream.seek(body + start * row_bytes)
-        return np.frombuffer(stream.read(count * row_bytes), _PLAIN[tag]).reshape(count, *shape[1:])
+        return np.frombuffer(stream.read(wanted[0] * row_bytes), header.dtype).reshape(wanted)
 
     return shape, read_rows
 
 
 def _text_entry(stream: BinaryIO) -> _Entry:
-    first = stream.readline(1 << 24).strip()
+    first = read_line(stream).strip()
     if not first.startswith(b"["):
-        raise ValueError(
-            "no Kaldi matrix or vector starts here; an entry of an archive needs its offset, as "
-            "in feats.ark:12, and pickled entries are never loaded"
-        )
+        raise ValueError(f"no Kaldi matrix or vector starts here; {NEEDS_OFFSET}")
     array = finish_text_array(stream, first)
     return array.shape, lambda start, stop: array[start:stop]
 
 
 def finish_text_array(stream: IO[bytes], first: bytes) -> np.ndarray:
     """The matrix or vector whose first line, from its opening bracket on, was `first`."""
-    lines = [first[1:]]
-    while b"]" not in lines[-1]:
-        lines.append(stream.readline())
-        if not lines[-1]:
+    rows: list[np.ndarray] = []
+    line = first[1:]
+    while True:
+        numbers, closed, rest = line.partition(b"]")
+        if rest.strip() or b"[" in numbers:
+            raise ValueError("damaged, or not a matrix: a bracket is out of place")
+        if fields := numbers.split():
+            rows.append(np.array(fields, np.float64))
+            if len(fields) != len(rows[0]):
+                raise ValueError("its rows differ in length")
+            check_size(len(rows), len(fields))
+        if closed:
+            return np.array(rows).reshape(-1) if b"]" in first else np.array(rows)
+        if not (line := read_line(stream)):
             raise ValueError("truncated: no closing bracket")
-    rows = [fields for line in lines if (fields := line.partition(b"]")[0].split())]
-    if len(set(map(len, rows))) > 1:
-        raise ValueError("its rows differ in length")
-    array = np.array(rows, dtype=np.float64)
-    return array.reshape(-1) if len(lines) == 1 else array
 
 
 @contextmanager
@@ -201,10 +230,14 @@ def open_writer(wspecifier: str) -> Iterator[Callable[[str, np.ndarray], None]]:
     """Yield `write(key, array)` for `ark:`, `ark,t:` or `ark,scp:`; files appear when it ends."""
     kinds, flags, rest = parse_specifier(wspecifier)
     names = rest.split(",", len(kinds) - 1)
-    if kinds not in (["ark"], ["ark", "scp"]) or len(names) != len(kinds):
+    if kinds not in (["ark"], ["ark", "scp"]) or len(names) != len(kinds) or not all(names):
         raise UsageError(f"'{wspecifier}': write to ark:FILE or ark,scp:FILE.ark,FILE.scp")
+    if names[0].endswith("|"):
+        raise UsageError(f"'{wspecifier}': to write to a command, put the | before it")
     if len(names) == 2 and (names[0] == "-" or names[0].startswith("|")):
         raise UsageError(f"'{wspecifier}': an scp file can only point into an archive file")
+    if len(set(map(os.path.realpath, names))) < len(names):
+        raise UsageError(f"'{wspecifier}': the archive and the scp file need different names")
     with ExitStack() as stack:
         # The scp closes last, so that it never points into an unfinished archive.
         scp = stack.enter_context(open_output(names[1])) if len(names) == 2 else None
@@ -213,9 +246,13 @@ def open_writer(wspecifier: str) -> Iterator[Callable[[str, np.ndarray], None]]:
         def write(key: str, array: np.ndarray) -> None:
             location = add(key, array)
             if scp:
-                scp.write(f"{key} {location}\n".encode())
+                scp.write(encode_line(key, location))
 
         yield write
+        if scp and os.path.isfile(names[1]):
+            # After a kill between the two, an earlier scp would point into the new archive.
+            scp.flush()
+            Path(names[1]).resolve().unlink()
 
 
 @contextmanager
@@ -226,12 +263,11 @@ def open_archive(name: str, text: bool = False) -> Iterator[Callable[[str, np.nd
 
         def add(key: str, array: np.ndarray) -> str:
             nonlocal position
-            if key.split() != [key]:
-                raise InputError(f"'{key}' cannot be an archive key: empty or has white space")
+            offset = position + len(encode_line(key, "")) - 1
             entry = io.BytesIO()
             _kaldiio().save_ark(entry, {key: np.ascontiguousarray(array, np.float32)}, text=text)
-            offset = position + len(key.encode()) + 1
             position += stream.write(entry.getbuffer())
+            stream.flush()  # so that a full disk shows before anything is replaced
             return f"{name}:{offset}"
 
         yield add

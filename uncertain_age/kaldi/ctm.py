@@ -11,11 +11,11 @@ from typing import NamedTuple
 from uncertain_age.errors import InputError, UsageError
 from uncertain_age.kaldi.datadir import Utterance
 from uncertain_age.kaldi.streams import read_input
-from uncertain_age.kaldi.tables import one_word, read_table
-from uncertain_age.storage.files import decode_text, read_text, write_text
+from uncertain_age.kaldi.tables import encode_line, one_word, read_table, split_lines
+from uncertain_age.storage.files import decode_text, read_text, write_bytes
 
 FILE = "phones.ctm"  # in a data directory
-TIME = r"(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?"
+TIME = r"((\d{1,7}(\.\d*)?|\.\d+)([eE]-\d\d?)?|\d(\.\d*)?[eE]\+?0?[0-6])"  # under 10⁷ seconds
 
 
 class Phone(NamedTuple):
@@ -29,9 +29,9 @@ def label_lines(
 ) -> Iterator[list[str]]:
     """The fields of each line that is no comment, which must match with single spaces."""
     wanted = re.compile(pattern, re.ASCII)
-    for number, line in enumerate((read_text(path) if text is None else text).splitlines(), 1):
+    for number, line in enumerate(split_lines(read_text(path) if text is None else text), 1):
         if (fields := line.split()) and number > skip and not fields[0].startswith(";;"):
-            if not wanted.fullmatch(" ".join(fields)):
+            if "\0" in line or not wanted.fullmatch(" ".join(fields)):
                 raise InputError(f"{path}:{number}: expected {expected}, with spaces between")
             yield fields
 
@@ -42,18 +42,22 @@ def read_ctm(path: Path, text: str | None = None) -> dict[str, list[Phone]]:
     pattern = rf'[^\s"]+ \S+ {TIME} {TIME} \S+( {TIME})?'
     for key, _, start, duration, name, *_ in label_lines(path, pattern, expected, text):
         found[key].append(Phone(name, float(start), float(start) + float(duration)))
-    return {key: sorted(set(own), key=lambda p: p[1:]) for key, own in found.items()}
+    return {key: sorted(set(own), key=lambda p: (*p[1:], p.name)) for key, own in found.items()}
+
+
+def encode_ctm(phones: Mapping[str, Sequence[Phone]]) -> bytes:
+    return b"".join(
+        encode_line(key, f"1 {p.start:.4f} {p.end - p.start:.4f} {p.name}")
+        for key in sorted(phones)
+        for p in phones[key]
+    )
 
 
 def write_ctm(path: Path, phones: Mapping[str, Sequence[Phone]]) -> None:
     """A file that is already so is left alone."""
-    text = "".join(
-        f"{key} 1 {p.start:.4f} {p.end - p.start:.4f} {p.name}\n"
-        for key in sorted(phones)
-        for p in phones[key]
-    )
-    if not path.is_file() or path.read_bytes() != text.encode():
-        write_text(path, text)
+    data = encode_ctm(phones)
+    if not path.is_file() or path.read_bytes() != data:
+        write_bytes(path, data)
 
 
 def for_utterances(
@@ -79,8 +83,8 @@ def read_ali_dir(folder: Path) -> dict[str, list[Phone]]:
         raise UsageError("--ali-dir needs Kaldi's ali-to-phones on the PATH")
     factor = folder / "frame_subsampling_factor"
     step = read_text(factor).strip() if factor.is_file() else "1"
-    if not step.isdecimal():
-        raise InputError(f"{factor}: is not a whole number")
+    if not re.fullmatch(r"[1-9]\d?", step):
+        raise InputError(f"{factor}: is not a whole number from 1 to 99")
     command = (
         f"gunzip -c {shlex.join(str(path.absolute()) for path in archives)} | ali-to-phones "
         f"--ctm-output --frame-shift={int(step) / 100} "

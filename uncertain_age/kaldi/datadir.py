@@ -1,18 +1,22 @@
 """Kaldi data directories, with ages."""
 
 import re
+import shutil
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
 from uncertain_age.errors import InputError
 from uncertain_age.kaldi.archives import Location
 from uncertain_age.kaldi.labels import Age, parse_sex
-from uncertain_age.kaldi.sources import Segment, Source
-from uncertain_age.kaldi.tables import one_word, read_table, write_table
-from uncertain_age.storage.files import locked, read_text
+from uncertain_age.kaldi.sources import AudioLoader, Segment, Source, parse_seconds
+from uncertain_age.kaldi.tables import encode_table, one_word, read_table, split_lines
+from uncertain_age.storage.files import locked, read_text, write_bytes
 from uncertain_age.storage.stamps import Stamp, digest
 
 T = TypeVar("T")
@@ -20,6 +24,8 @@ T = TypeVar("T")
 # Any other `utt2<name>` is a slice: a label by which results are broken down.
 _NOT_SLICES = frozenset({"spk", "age", "age_range", "dur", "num_frames", "uniq", "warp", "error"})
 _TABLE_NAME = re.compile(r"(utt2|spk2|reco2)\w+|(wav|feats|vad|cmvn)\.scp|segments|text")
+_UNFINISHED = ".unfinished"  # is there while tables are being replaced
+_LONGEST_SLICE = 200  # bytes of a name; file systems allow 255
 
 
 @dataclass(frozen=True)
@@ -40,15 +46,29 @@ class Utterance:
     def corpus(self) -> str:
         return self.slices.get("corpus", "")
 
+    @property
+    def recording(self) -> str:
+        """Its key in wav.scp."""
+        return self.segment.recording if self.segment else self.id
+
+    def load(self, loader: AudioLoader | None = None) -> tuple[np.ndarray, int]:
+        """One channel of samples, and their rate. Share a loader between a recording's segments."""
+        if self.source is None:
+            raise InputError(f"{self.id}: has no audio in wav.scp")
+        return (loader or AudioLoader()).load(self.source, self.segment)
+
 
 def slice_name(label: str) -> str:
     """A name whose `utt2<name>` is a plain file name that has no other meaning."""
     name = re.sub(r"\W+", "_", label) or "_"
+    if len(name.encode()) > _LONGEST_SLICE:  # such as a survey's question
+        return f"{name[:40]}_{digest(name)}"
     return f"{name}_label" if name in _NOT_SLICES else name
 
 
 def read_data_dir(folder: Path) -> list[Utterance]:
     """The utterances of utt2spk, sorted. Surplus lines in other tables are ignored."""
+    _require_finished(folder)
     if not (folder / "utt2spk").is_file():
         raise InputError(f"{folder}: not a Kaldi data directory: it has no utt2spk")
 
@@ -66,13 +86,13 @@ def read_data_dir(folder: Path) -> list[Utterance]:
         for path in sorted(folder.glob("utt2*"))
         if _TABLE_NAME.fullmatch(path.name) and (name := path.name[4:]) not in _NOT_SLICES
     }
-    seconds, errors = optional("utt2dur", float), optional("utt2error", str)
+    seconds, errors = optional("utt2dur", parse_seconds), optional("utt2error", str)
     feats, vads = optional("feats.scp", Location.parse), optional("vad.scp", Location.parse)
     texts = _read_transcripts(folder / "text")
 
-    utterances = []
+    segmented, utterances = (folder / "segments").is_file(), []
     for key, speaker in sorted(speakers.items()):
-        if segments and key not in segments:
+        if segmented and key not in segments:
             raise InputError(f"{folder / 'segments'}: lacks {key}, which utt2spk lists")
         recording = segments[key].recording if segments else key
         if sources and recording not in sources:
@@ -102,11 +122,27 @@ def read_recordings(folder: Path) -> list[Utterance]:
     """Like `read_data_dir`, but without utt2spk each segment or recording is its own speaker."""
     if (folder / "utt2spk").is_file():
         return read_data_dir(folder)
-    sources = read_table(folder / "wav.scp", Source)
-    if not (folder / "segments").is_file():
+    _require_finished(folder)
+    segments = folder / "segments" if (folder / "segments").is_file() else None
+    if not (utterances := list_recordings(read_table(folder / "wav.scp", Source), segments)):
+        raise InputError(f"{segments or folder / 'wav.scp'}: is empty")
+    return utterances
+
+
+def list_recordings(sources: Mapping[str, Source], segments: Path | None) -> list[Utterance]:
+    """Each segment, or else each entry of wav.scp, as its own speaker and in the file's order."""
+    if not segments:
         return [Utterance(key, key, source) for key, source in sources.items()]
-    segments = read_table(folder / "segments", Segment.parse)
-    return [Utterance(key, key, sources.get(s.recording), s) for key, s in segments.items()]
+    table = read_table(segments, Segment.parse)
+    return [Utterance(key, key, sources.get(s.recording), s) for key, s in table.items()]
+
+
+def _require_finished(folder: Path) -> None:
+    if (folder / _UNFINISHED).exists():
+        raise InputError(
+            f"{folder}: is half written, as its {_UNFINISHED} says; run the command that makes it "
+            "again"
+        )
 
 
 def _read_ages(folder: Path) -> dict[str, Age]:
@@ -125,26 +161,58 @@ def _read_ages(folder: Path) -> dict[str, Age]:
 
 def _read_transcripts(path: Path) -> dict[str, str]:
     """Unlike other tables, `text` may have empty values."""
-    lines = read_text(path).split("\n") if path.is_file() else []
+    lines = split_lines(read_text(path)) if path.is_file() else []
     return {words[0]: " ".join(words[1:]) for line in lines if (words := line.split())}
 
 
-def write_data_dir(folder: Path, utterances: Sequence[Utterance], keep_old: bool = True) -> bool:
-    """Replace the folder's tables, moving the old ones to `.backup`; False if already done."""
+def write_data_dir(
+    folder: Path,
+    utterances: Sequence[Utterance],
+    keep_old: bool = True,
+    beside: Mapping[str, bytes] | None = None,
+    before_change: Callable[[], None] = lambda: None,
+) -> bool:
+    """Replace the folder's tables, moving the old ones to `.backup`; False if already done.
+
+    `beside` holds further files that belong with the tables, by name.
+    """
     tables = _as_tables(utterances)
     stamp = Stamp(folder, "tables", digest(tables))
     with locked(folder):
-        if stamp.is_current():
+        files = {
+            name: data
+            for name, data in (beside or {}).items()
+            if not (folder / name).is_file() or (folder / name).read_bytes() != data
+        }
+        if stamp.is_current() and not (folder / _UNFINISHED).exists():
+            for name, data in files.items():
+                write_bytes(folder / name, data)
             return False
-        stamp.clear()
-        old = [path for path in folder.iterdir() if _TABLE_NAME.fullmatch(path.name)]
-        # utt2spk goes first and comes last, so a half-written folder is never readable.
-        for path in sorted(old, key=lambda path: path.name != "utt2spk"):
-            (back_up if keep_old else Path.unlink)(path)
-        for name in sorted(tables, key=lambda name: name == "utt2spk"):
-            write_table(folder / name, tables[name])
+        files |= {name: encode_table(table) for name, table in tables.items()}
+        # All is on the disk before anything is replaced, so a full disk leaves the old tables.
+        with _staged(folder / ".staged", files) as staged:
+            before_change()
+            (folder / _UNFINISHED).touch()
+            stamp.clear()
+            old = [path for path in folder.iterdir() if _TABLE_NAME.fullmatch(path.name)]
+            # Kaldi's tools know nothing of the mark. For them, utt2spk goes first and comes last.
+            for path in sorted(old, key=lambda path: path.name != "utt2spk"):
+                (back_up if keep_old else Path.unlink)(path)
+            for name in sorted(files, key=lambda name: name == "utt2spk"):
+                (staged / name).replace(folder / name)
         stamp.write(folder / name for name in tables)
+        (folder / _UNFINISHED).unlink()
     return True
+
+
+@contextmanager
+def _staged(folder: Path, files: Mapping[str, bytes]) -> Iterator[Path]:
+    try:
+        for name, data in files.items():
+            write_bytes(folder / name, data)
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def back_up(path: Path) -> None:
@@ -164,8 +232,9 @@ def _as_tables(utterances: Sequence[Utterance]) -> dict[str, dict[str, str]]:
     by_speaker = defaultdict(list)
     for u in sorted(utterances, key=lambda u: u.id):
         by_speaker[u.speaker].append(u)
-        if u.source:
-            tables["wav.scp"][u.segment.recording if u.segment else u.id] = u.source.entry
+        entry = u.source and u.source.entry
+        if entry and tables["wav.scp"].setdefault(u.recording, entry) != entry:
+            raise InputError(f"{u.id}: two different recordings have the id {u.recording}")
         values = {f"utt2{name}": value for name, value in u.slices.items()} | {
             "utt2spk": u.speaker,
             "segments": u.segment,

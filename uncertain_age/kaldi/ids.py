@@ -8,7 +8,7 @@ from uncertain_age.errors import InputError
 
 
 def as_key(name: str) -> str:
-    return re.sub(r"[\s\x00-\x1f\x7f]", "_", name)
+    return re.sub(r"[\s\x00-\x1f\x7f\ufeff]", "_", name)
 
 
 def id_separator(speakers: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 OLDEST = 120.0  # years
 _YEARS = r"(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)"
-_AGE = re.compile(rf"{_YEARS}(?:(?:\s*(?:-|–|to)\s*|\s+){_YEARS})?(?:\s*(?:y|yrs?|years?))?")
+_AGE = re.compile(rf"{_YEARS}(?:(?:\s*(?:[-–—−]|to)\s*|\s+){_YEARS})?(?:\s*(?:y|yrs?|years?))?")
 _SEXES = {"m": "m", "male": "m", "man": "m", "male_masculine": "m"} | {
     "f": "f",
     "female": "f",
@@ -28,9 +28,9 @@ class Age:
     @classmethod
     def parse(cls, text: str) -> "Age":
         """Read `34`, `34.5`, `34,5`, `30-39` or `30 39`."""
-        match = _AGE.fullmatch(text.strip().lower())
+        match = _AGE.fullmatch(text.replace("\uff0e", ".").strip().lower())
         if not match:
-            raise ValueError(f"'{text}' is not an age in years, nor a range such as 30-39")
+            raise ValueError(f"{text[:50]!r} is not an age in years, nor a range such as 30-39")
         low, high = (float(part.replace(",", ".")) for part in (match[1], match[2] or match[1]))
         return cls(low, high)
 
@@ -48,6 +48,17 @@ class Age:
 
     def __str__(self) -> str:
         return f"{self.low:g}" if self.low == self.high else f"{self.low:g}-{self.high:g}"
+
+
+def age_and_range(age: str, low: str, high: str) -> tuple[Age | None, Age | None]:
+    """From the fields age, age_min and age_max, which must agree; each may be empty."""
+    exact, first, last = (Age.parse(text) if text else None for text in (age, low, high))
+    if bool(first) != bool(last):
+        raise ValueError("a range needs both age_min and age_max")
+    bounds = Age(first.low, last.high) if first and last else None
+    if exact and bounds and not bounds.low <= exact.midpoint <= bounds.high:
+        raise ValueError(f"age {exact} conflicts with the range {bounds}")
+    return exact, bounds
 
 
 def parse_sex(text: str) -> str | None:

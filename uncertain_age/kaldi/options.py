@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -46,7 +47,7 @@ class KaldiOptions:
                 elif _parse_like(cls.FIXED[name], text.strip()) != cls.FIXED[name]:
                     raise ValueError(f"only {str(cls.FIXED[name]).lower()} is implemented")
             except ValueError as error:
-                raise InputError(f"{path}:{number}: {line}: {error}") from None
+                raise InputError(f"{path}:{number}: {line:.200}: {error}") from None
         try:
             return cls(**values)
         except ValueError as error:
@@ -58,9 +59,7 @@ def _parse_like(example: Any, text: str) -> Any:
         return parse_bool(text)
     if isinstance(example, str):
         return text
-    try:
+    with suppress(ValueError, OverflowError):
         if math.isfinite(value := type(example)(text)):
             return value
-    except ValueError:
-        pass
     raise ValueError("expected a whole number" if isinstance(example, int) else "expected a number")

@@ -4,20 +4,24 @@ import gzip
 import os
 import re
 import struct
-import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, Generic, TypeVar
+from io import BufferedReader
+from typing import IO, Generic, TypeVar, cast
 
 import numpy as np
 
 from uncertain_age.errors import InputError, UsageError
 from uncertain_age.kaldi import archives
-from uncertain_age.kaldi.archives import Location, check_size, read_exactly
-from uncertain_age.kaldi.streams import open_input, parse_specifier, read_input
-from uncertain_age.kaldi.tables import parse_table
-from uncertain_age.storage.files import decode_text
+from uncertain_age.kaldi.archives import NEEDS_OFFSET, Location, check_size
+from uncertain_age.kaldi.streams import (
+    blaming,
+    open_input,
+    parse_specifier,
+    read_exactly,
+    read_line,
+)
+from uncertain_age.kaldi.tables import read_scp
 
 T = TypeVar("T")
 Parse = Callable[[IO[bytes], bool], T | None]  # may give None if told that it can skip the entry
@@ -25,6 +29,7 @@ Parse = Callable[[IO[bytes], bool], T | None]  # may give None if told that it c
 _LONGEST_KEY = 4096  # bytes
 _INT = np.dtype([("size", "u1"), ("value", "<i4")])
 _PAIR = np.dtype([("id_size", "u1"), ("id", "<i4"), ("weight_size", "u1"), ("weight", "<f4")])
+_FRAME = re.compile(rb"\[([^\[\]]*)\]")
 _NOT_SPARSE = "damaged, or not posteriors (an alignment?)"
 
 
@@ -47,14 +52,17 @@ def parse_matrix(stream: IO[bytes], skip: bool) -> np.ndarray | Sparse | None:
     line = _rest_of_line(stream, first)
     if line and not line.startswith(b"["):
         raise ValueError(
-            "neither a matrix nor sparse posteriors (an alignment?); nothing pickled is loaded"
+            "neither a matrix nor sparse posteriors (an alignment, or an scp file?); nothing "
+            "pickled is loaded"
         )
     if line and b"]" not in line:
         return archives.finish_text_array(stream, line)
-    frames = [frame.split() for frame in re.findall(rb"\[([^\[\]]*)\]", line)]
+    frames = [frame.split() for frame in _FRAME.findall(line)]
     words = [word for frame in frames for word in frame]
     if line and not line.endswith(b"]"):
         raise ValueError("truncated: no closing bracket")
+    if _FRAME.sub(b"", line).strip():
+        raise ValueError("damaged: something stands between the brackets of two frames")
     if any(len(frame) % 2 for frame in frames) or not all(map(bytes.isdigit, words[::2])):
         raise ValueError("a vector, not a matrix of frames or pairs of an id and a weight")
     counts = np.array([len(frame) // 2 for frame in frames] if words else [], int)
@@ -65,7 +73,7 @@ def parse_integers(stream: IO[bytes], skip: bool) -> np.ndarray:
     """An alignment: one id for each frame."""
     if (first := stream.read(1)) != b"\0":
         words = _rest_of_line(stream, first).removeprefix(b"[").removesuffix(b"]").split()
-        if not first or not all(word.isdigit() for word in words):
+        if not all(word.isdigit() for word in words):
             raise ValueError("not an alignment: expected one whole number for each frame")
         return np.array(words, int)
     head = read_exactly(stream, 6)
@@ -80,7 +88,7 @@ def parse_integers(stream: IO[bytes], skip: bool) -> np.ndarray:
 def _rest_of_line(stream: IO[bytes], first: bytes) -> bytes:
     if not first:
         raise ValueError("truncated: the archive ends after this key")
-    return b"" if first == b"\n" else (first + stream.readline()).strip()
+    return b"" if first == b"\n" else (first + read_line(stream)).strip()
 
 
 def _int(data: bytes) -> int:
@@ -120,7 +128,7 @@ def read_entries(
     """The keys and values that are wanted by their number and key, one in memory at a time."""
     kind, name = split_rspecifier(rspecifier)
     if kind == "scp":
-        for number, (key, location) in enumerate(_read_scp(name).items()):
+        for number, (key, location) in enumerate(read_scp(name, Location.parse).items()):
             if wanted(number, key):
                 yield key, _read_located(location, key, parse)
         return
@@ -128,11 +136,11 @@ def read_entries(
         stream: IO[bytes] = gzip.GzipFile(fileobj=raw) if name.endswith(".gz") else raw  # type: ignore[assignment]
         number, where = 0, name
         while True:
-            with _blaming(where):
+            with blaming(where):
                 if (found := _next_key(stream)) is None:
                     return
             keep = wanted(number, found)
-            with _blaming(f"{name}: {found}"):
+            with blaming(f"{name}: {found}"):
                 value = parse(stream, not keep)
             if keep and value is not None:
                 yield found, value
@@ -145,7 +153,7 @@ class Lookup(Generic[T]):
     def __init__(self, rspecifier: str, parse: Parse[T]) -> None:
         kind, self._name = split_rspecifier(rspecifier)
         self._parse, self._key = parse, ""
-        self._table = _read_scp(self._name) if kind == "scp" else None
+        self._table = read_scp(self._name, Location.parse) if kind == "scp" else None
         self._entries = read_entries(rspecifier, parse, lambda _, key: key == self._key)
 
     def __getitem__(self, key: str) -> T:
@@ -168,31 +176,25 @@ def files_of(rspecifier: str) -> set[str] | None:
 
     files = {name}
     if kind == "scp" and not is_stream(name):
-        files |= {location.file for location in _read_scp(name).values()}
+        files |= {location.file for location in read_scp(name, Location.parse).values()}
     return None if any(map(is_stream, files)) else files
 
 
-def _read_scp(name: str) -> dict[str, Location]:
-    return parse_table(decode_text(read_input(name), name), name, Location.parse)
-
-
 def _read_located(location: Location, key: str, parse: Parse[T]) -> T:
-    if (location.rows or location.columns) and parse is parse_matrix:
+    if location.rows or location.columns:
+        if parse is not parse_matrix:
+            raise InputError(f"{location}: {key}: only a matrix can have a range")
         return archives.read_array(location)  # type: ignore[return-value]
-    with open_input(location.file) as stream, _blaming(f"{location}: {key}"):
+    with open_input(location.file) as stream, blaming(f"{location}: {key}"):
         if location.offset:
+            if location.offset >= stream.seek(0, os.SEEK_END):
+                raise ValueError("truncated: the file ends before this entry")
             stream.seek(location.offset)
+        elif re.match(rb"\s*[^\s\[\0]+ +(\0B|\[)", cast(BufferedReader, stream).peek(1)):
+            raise ValueError(f"this is a whole archive; {NEEDS_OFFSET}")
         value = parse(stream, False)
         assert value is not None
         return value
-
-
-@contextmanager
-def _blaming(where: str) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, OverflowError, EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{where}: {str(error)[:200]}") from None
 
 
 def _next_key(stream: IO[bytes]) -> str | None:
@@ -202,6 +204,11 @@ def _next_key(stream: IO[bytes]) -> str | None:
             key += byte
         elif key:
             break
+        if bytes(key) in (b"\0", b"["):
+            raise ValueError(
+                "no key starts here; a lone matrix, such as global CMVN statistics, is not an "
+                "archive: list it in an scp file"
+            )
         if len(key) > _LONGEST_KEY or (byte < b" " and not byte.isspace()):
             raise ValueError("damaged, or not a Kaldi archive: no key starts here")
     if key and byte not in (b" ", b"\t"):

@@ -1,9 +1,10 @@
 """Where an utterance's audio is: a wav.scp entry, and perhaps a segment of it."""
 
 import io
-import math
+import os
 import re
 import shlex
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -14,13 +15,14 @@ import soundfile
 from uncertain_age.audio.decode import Audio, decode, open_seekable
 from uncertain_age.audio.signal import one_channel
 from uncertain_age.errors import InputError
-from uncertain_age.kaldi.streams import read_input
+from uncertain_age.kaldi.streams import blaming, read_exactly, read_input
 from uncertain_age.storage.stamps import file_state
 
 # Kaldi's tools run this command; we recognise it, and decode the file without a shell.
-_OWN_PIPE = re.compile(r"uncertain-age wav(?: --channel ([1-9]\d*))? (.+) \|", re.DOTALL)
-_IN_ARCHIVE = re.compile(r"(.+):(\d+)")
+_OWN_PIPE = re.compile(r"uncertain-age wav(?: --channel ([1-9]\d{0,8}))? (.+) \|", re.DOTALL)
+_IN_ARCHIVE = re.compile(r"(.+):(\d{1,18})")
 MAX_OVERSHOOT = 0.5  # seconds, as in Kaldi's extract-segments
+_LATEST = 10**7  # seconds: 115 days
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,7 @@ class Source:
     def of_file(cls, path: Path, channel: int | None = None) -> "Source":
         """An entry that Kaldi can read too. Whatever the name holds, it stays a file name."""
         name = str(path.absolute())
-        if re.search(r"[\r\n]", name):
-            raise InputError(f"{name!r}: Kaldi's tables cannot hold a line break in a file name")
-        if channel is None and _kaldi_reads(path):
+        if channel is None and name.isprintable() and "|" not in name and _kaldi_reads(path):
             return cls(name)
         return cls.literal(path, channel)
 
@@ -92,7 +92,7 @@ def _words(command: str) -> list[str]:
 
 
 def _kaldi_reads(path: Path) -> bool:
-    if path.suffix.lower() != ".wav":
+    if path.suffix.lower() != ".wav" or not os.path.isfile(path):
         return False
     try:
         with soundfile.SoundFile(path) as file:
@@ -105,12 +105,18 @@ def _open_file(name: str) -> BinaryIO:
     archived = _IN_ARCHIVE.fullmatch(name)
     if not archived or Path(name).exists():
         return open_seekable(Path(name))
-    with open(archived[1], "rb") as stream:
+    with open(archived[1], "rb") as stream, blaming(name):
         stream.seek(int(archived[2]))
-        head = stream.read(8)
-        if not head.startswith(b"RIFF"):
-            raise InputError(f"{name}: no WAV data starts at this offset")
-        return io.BytesIO(head + stream.read(int.from_bytes(head[4:], "little")))
+        if not (head := stream.read(8)).startswith(b"RIFF"):
+            raise ValueError("no WAV data starts at this offset")
+        return io.BytesIO(head + read_exactly(stream, int.from_bytes(head[4:], "little")))
+
+
+def parse_seconds(text: str) -> float:
+    with suppress(ValueError):
+        if abs(seconds := float(text)) <= _LATEST:
+            return seconds
+    raise ValueError(f"'{text}' is not a time in seconds, such as 1.25, of at most {_LATEST:,}")
 
 
 @dataclass(frozen=True)
@@ -127,10 +133,18 @@ class Segment:
         fields = text.split()
         if len(fields) not in (3, 4):
             raise ValueError("expected a recording, a start and an end")
-        start, end = float(fields[1]), float(fields[2])
-        if not (0 <= start < math.inf and (start < end < math.inf or end == -1)):
+        start, end = parse_seconds(fields[1]), parse_seconds(fields[2])
+        if start < 0 or not (start < end or end == -1):
             raise ValueError(f"cannot start at {fields[1]} and end at {fields[2]}")
+        if len(fields) == 4 and not fields[3].isdecimal():
+            raise ValueError(f"the channel '{fields[3]}' is not a number counted from 0")
         return cls(fields[0], start, end, int(fields[3]) if len(fields) == 4 else None)
+
+    def end_in(self, seconds: float, name: str) -> float:
+        """Its end in the recording `name`, which lasts that long."""
+        if self.start >= seconds or self.end > seconds + MAX_OVERSHOOT:
+            raise InputError(f"{name}: lasts {seconds:.2f} s, less than '{self}'")
+        return seconds if self.end == -1 else min(self.end, seconds)
 
     def __str__(self) -> str:
         channel = "" if self.channel is None else f" {self.channel}"
@@ -151,9 +165,7 @@ class AudioLoader:
         audio = self._last[1]
         name, channel = source.name, source.channel(segment)
         if segment:
-            if segment.start >= audio.seconds or segment.end > audio.seconds + MAX_OVERSHOOT:
-                raise InputError(f"{name}: lasts {audio.seconds:.2f} s, less than '{segment}'")
-            end = None if segment.end == -1 else int(segment.end * audio.rate + 0.5)
+            end = int(segment.end_in(audio.seconds, name) * audio.rate + 0.5)
             audio = Audio(audio.samples[:, int(segment.start * audio.rate + 0.5) : end], audio.rate)
         channel = self._default_channel if channel is None else channel
         return one_channel(audio, channel, name), audio.rate

@@ -1,8 +1,11 @@
 """Kaldi's extended file names (a file, `-`, or a pipe) and its specifiers."""
 
+import gzip
+import io
 import subprocess
 import sys
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,12 +17,43 @@ from uncertain_age.storage.files import atomic_write
 # Without pipefail, a failure early in `a | b` would pass for an empty result.
 _SHELL = ("bash", "-o", "pipefail", "-c")
 _HINTS = {"b", "t", "f", "nf", "o", "no", "s", "ns", "cs", "ncs", "p", "np", "bg"}
+_CHUNK = 2**24  # bytes
+_LONGEST_LINE = 2**28  # bytes; an hour of sparse posteriors as text is about a tenth of it
 
 
 def read_input(name: str) -> bytes:
     """All the bytes of a file, of standard input, or of `command |`."""
     with open_input(name) as stream:
         return stream.read()
+
+
+def read_exactly(stream: IO[bytes], size: int) -> bytes:
+    """Memory grows with the data that arrive, and not with the size that a header claims."""
+    data = stream.read(min(size, _CHUNK))
+    if len(data) < size:
+        with io.BytesIO() as whole:
+            while data:
+                whole.write(data)
+                data = stream.read(min(size - whole.tell(), _CHUNK))
+            data = whole.getvalue()
+    if len(data) < size:
+        raise ValueError("truncated: the archive ends inside this entry")
+    return data
+
+
+def read_line(stream: IO[bytes]) -> bytes:
+    if len(line := stream.readline(_LONGEST_LINE + 1)) > _LONGEST_LINE:
+        raise ValueError(f"damaged, or a line is over the limit of {_LONGEST_LINE:,} bytes")
+    return line
+
+
+@contextmanager
+def blaming(where: str) -> Iterator[None]:
+    """Turn what parsing or unzipping raises into one line that begins with `where`."""
+    try:
+        yield
+    except (ValueError, OverflowError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{where}: {error!s:.300}") from None
 
 
 @contextmanager
@@ -92,5 +126,5 @@ def parse_specifier(specifier: str) -> tuple[list[str], set[str], str]:
     kinds = [flag for flag in flags if flag in ("ark", "scp")]
     others = set(flags) - set(kinds)
     if not (colon and kinds and rest.strip()) or others - _HINTS:
-        raise UsageError(f"'{specifier}' is not a Kaldi specifier, such as scp:wav.scp or ark:-")
+        raise UsageError(f"{specifier!r} is not a Kaldi specifier, such as scp:wav.scp or ark:-")
     return kinds, others, rest.strip()

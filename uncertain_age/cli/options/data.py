@@ -9,6 +9,7 @@ from uncertain_age.cli.options.common import (
     add_paths,
     add_switch,
     natural_number,
+    number,
     positive_integer,
 )
 
@@ -49,7 +50,8 @@ def add_commands(commands: Any) -> None:
         help="for sre08_10: a table of ages or years of birth; may be repeated",
     )  # fmt: skip
     p.add_argument(
-        "--recording-year", type=recording_years, metavar="YEAR",
+        "--recording-year", metavar="YEAR",
+        type=number(recording_years, bool, "a year, or such as sre08=2007,sre10=2010"),
         help="for sre08_10, where tables give only births: such as sre08=2007,sre10=2010",
     )  # fmt: skip
     p.add_argument("--speakers", type=positive_integer, default=600, help="how many to simulate")

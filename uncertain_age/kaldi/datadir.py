@@ -16,7 +16,7 @@ from uncertain_age.kaldi.archives import Location
 from uncertain_age.kaldi.labels import Age, parse_sex
 from uncertain_age.kaldi.sources import AudioLoader, Segment, Source, parse_seconds
 from uncertain_age.kaldi.tables import encode_table, one_word, read_table, split_lines
-from uncertain_age.storage.files import locked, read_text, write_bytes
+from uncertain_age.storage.files import locked, read_json, read_text, write_bytes
 from uncertain_age.storage.stamps import Stamp, digest
 
 T = TypeVar("T")
@@ -174,33 +174,26 @@ def write_data_dir(
 ) -> bool:
     """Replace the folder's tables, moving the old ones to `.backup`; False if already done.
 
-    `beside` holds further files that belong with the tables, by name.
+    `beside` holds further files that come and go with the tables, by name.
     """
-    tables = _as_tables(utterances)
-    stamp = Stamp(folder, "tables", digest(tables))
+    tables, files = _as_tables(utterances), dict(beside or {})
+    stamp = Stamp(folder, "tables", digest(tables, *files.items()))
     with locked(folder):
-        files = {
-            name: data
-            for name, data in (beside or {}).items()
-            if not (folder / name).is_file() or (folder / name).read_bytes() != data
-        }
         if stamp.is_current() and not (folder / _UNFINISHED).exists():
-            for name, data in files.items():
-                write_bytes(folder / name, data)
             return False
         files |= {name: encode_table(table) for name, table in tables.items()}
+        ours = {*files, *(read_json(stamp.path)["outputs"] if stamp.path.is_file() else ())}
         # All is on the disk before anything is replaced, so a full disk leaves the old tables.
         with _staged(folder / ".staged", files) as staged:
             before_change()
             (folder / _UNFINISHED).touch()
-            stamp.clear()
-            old = [path for path in folder.iterdir() if _TABLE_NAME.fullmatch(path.name)]
+            old = [p for p in folder.iterdir() if p.name in ours or _TABLE_NAME.fullmatch(p.name)]
             # Kaldi's tools know nothing of the mark. For them, utt2spk goes first and comes last.
             for path in sorted(old, key=lambda path: path.name != "utt2spk"):
                 (back_up if keep_old else Path.unlink)(path)
+            stamp.write(folder / name for name in files)
             for name in sorted(files, key=lambda name: name == "utt2spk"):
                 (staged / name).replace(folder / name)
-        stamp.write(folder / name for name in tables)
         (folder / _UNFINISHED).unlink()
     return True
 

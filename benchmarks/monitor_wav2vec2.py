@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from uncertain_age.kaldi.tables import read_table, write_table
-from uncertain_age.monitor.fitting import correlation
+from uncertain_age.monitor.cases import correlation
 
 
 def monitor(*words: object) -> list[dict[str, Any]]:

@@ -3,6 +3,7 @@ import logging
 import os
 import tracemalloc
 
+import kaldiio
 import made_posteriors as made
 import numpy as np
 import pytest
@@ -125,7 +126,7 @@ def test_training_posteriors_are_the_reference(command, fitted, tmp_path):
         ("--accuracy", "u000 85\n", "t:1: u000: 85 is not a fraction"),
         ("--accuracy", "utt acc\nu000 0.5\n", "t:1: utt: 'acc' is not one number"),
         ("--accuracy", "u000;0,5\n", "t:1: separate the two fields"),
-        ("--accuracy", "u000 nan\n", "t:1: u000: nan is not"),
+        ("--accuracy", "u000 nan\n", "t:1: u000: 'nan' is not one number"),
         ("--accuracy", "x 0.5\n", "no utterance has a label"),
         ("--error-rate", "u000 0\nu001 12\nu002 30\n", "percentages"),
         ("--error-rate", "u000 0\nu001 0\nu002 30\nu003 0\nu004 25\n", "percentages"),
@@ -182,7 +183,7 @@ def test_an_installed_step_runs_kaldi_style_jobs_through_the_users_launcher(fitt
     egs = write_files(tmp_path, **{"cmd.sh": "train_cmd=./queue.pl", "queue.pl": queue})
     (egs / "queue.pl").chmod(0o755)
     for job in (1, 2):
-        made.write_ark(egs / f"post.{job}.ark", POSTERIORS[job : job + 1])
+        kaldiio.save_ark(str(egs / f"post.{job}.ark"), {f"u{job}": POSTERIORS[job]})
     cli("install-recipe", egs)
     words = "--window", 1, "--hop", 9, "--nj", 2, fitted[0], "ark:cat post.JOB.ark |", "out"
     run("age/steps/monitor_posteriors.sh", *words, cwd=egs)

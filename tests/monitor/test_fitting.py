@@ -190,9 +190,9 @@ def test_format_1_still_opens():
         ("model.json", lambda data: data[:40], "damaged JSON"),
         ("model.json", lambda data: data.replace(b'version": 1', b'version": 2'), "version 2"),
         ("model.json", lambda data: data.replace(b'"monitor"', b'"age"'), "not a monitor"),
-        ("model.json", lambda data: data.replace(b'"unit"', b'"x"'), "damaged monitor"),
+        ("model.json", lambda data: data.replace(b'"unit"', b'"x"'), "lacks 'unit'"),
         ("model.json", lambda data: data.replace(b'ns": 12', b'ns": 13'), "do not match"),
-        ("model.json", lambda data: data.replace(b'ft": 0.01', b'ft": "x"'), "damaged monitor"),
+        ("model.json", lambda data: data.replace(b'ft": 0.01', b'ft": "x"'), "damaged"),
     ],
 )
 def test_a_damaged_folder_is_one_clear_error(tmp_path, name, damage, cause):

@@ -11,7 +11,9 @@ from scipy.spatial import distance
 from uncertain_age import monitor
 from uncertain_age.errors import InputError
 from uncertain_age.monitor import measures
-from uncertain_age.monitor.reference import Output, Reference, frame_accuracy
+from uncertain_age.monitor.learning import Learner, same_class_shares
+from uncertain_age.monitor.reference import Output
+from uncertain_age.monitor.silence import frame_accuracy
 
 DELAYS = [1, 2, 3, 4, 5, *range(10, 81, 5)]
 
@@ -46,6 +48,13 @@ def test_plain_measures(frames, classes, sharpness, precision):
     assert found["confidence"] == pytest.approx(p.max(axis=1).mean(), **close)
 
 
+@pytest.mark.parametrize("shift", [0.008, 0.01, 0.02, 0.03, 0.08])
+def test_many_classes_at_any_frame_shift(shift):
+    p = np.random.default_rng(0).dirichlet([0.1] * 300, 411)
+    curve = monitor.measure(p, shift)["m_curve"]
+    assert curve == pytest.approx(direct_curve(p, measures.delays(shift)), rel=1e-9)
+
+
 def test_an_hour_in_float32_keeps_its_precision():
     p = np.random.default_rng(0).dirichlet([0.3] * 8, 360_000).astype(np.float32)
     assert monitor.measure(p)["m_curve"][80] == pytest.approx(direct_curve(p, [80])[80], rel=1e-5)
@@ -68,7 +77,10 @@ def test_fitted_measures():
     (*training, p), (*alignments, _), (*layers, hidden), _ = made.corpus(1, 9, (5, 6))
     silent = np.arange(made.CLASSES) == 0
     outputs = list(map(Output, training, layers))
-    reference = Reference.learn(outputs, 0.01, silent, np.ones(len(silent)), 0.6, alignments)
+    learner = Learner(0.01, silent, np.ones(len(silent)))
+    for output in outputs:
+        learner.add(output)
+    reference = learner.reference(0.6, same_class_shares(alignments, silent, 0.01))
     found = reference.compare(Output(p, hidden))
 
     speech = [o.posteriors[o.posteriors.argmax(axis=1) > 0] for o in outputs]
@@ -114,8 +126,9 @@ def test_the_measures_of_changes_and_pauses():
         return Output(np.eye(3)[top] * 0.85 + 0.05)
 
     silent = np.array([True, False, False])
-    reference = Reference.learn([peaked([1, 1, 2])], 0.01, silent, np.array([3, 2, 1]), None)
-    found = reference.compare(peaked([0] * 40 + [1, 1, 1, 2] + [0] * 5))
+    learner = Learner(0.01, silent, np.array([3, 2, 1]))
+    learner.add(peaked([1, 1, 2]))
+    found = learner.reference(None, None).compare(peaked([0] * 40 + [1, 1, 1, 2] + [0] * 5))
     assert found["change_rate"] == pytest.approx(2 / 0.04)
     assert found["speech_share"] == pytest.approx(4 / (25 + 4 + 5))
     assert found["pause_doubt"] == pytest.approx(30 * 0.1 / 4)
@@ -130,8 +143,8 @@ def test_the_threshold_lets_as_many_frames_through_as_are_right():
 def test_rightly_recognised_silence_is_no_accuracy():
     silent = np.array([True, False, False])
     top, labels = np.array([0, 0, 0, 1, 1, 0, 2]), np.array([0, 0, 0, 1, 2, 1, 0])
-    assert frame_accuracy(top, labels, silent, 0.01) == 1 / 4
-    assert frame_accuracy(top[:3], labels[:3], silent, 0.01) is None
+    assert frame_accuracy(top, labels, silent, top > 0) == 1 / 4
+    assert frame_accuracy(top[:3], labels[:3], silent, top[:3] > 0) is None
 
 
 def test_every_form_of_the_same_posteriors_measures_the_same():
@@ -157,7 +170,7 @@ def test_every_form_of_the_same_posteriors_measures_the_same():
         ([[np.nan, 1.0]], "NaN"),
         ([0.5, 0.5], r"\(frames, classes\)"),
         ([[1.0]], "two classes"),
-        (np.empty((0, 3)), "with a frame"),
+        (np.empty((0, 3)), "has no frames"),
     ],
 )
 def test_what_is_no_posterior_is_told_why(values, cause):

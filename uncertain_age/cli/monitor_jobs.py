@@ -1,19 +1,22 @@
 """Scoring posteriors as array jobs, into a folder."""
 
 import argparse
+import glob
 import heapq
 import itertools
 import json
 import logging
 import os
+import re
 import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from uncertain_age import __version__
 from uncertain_age.cli.jobs import run_jobs
 from uncertain_age.cli.launcher import cpu_count
 from uncertain_age.cli.monitor import Tally, make_scorer
-from uncertain_age.errors import UsageError
+from uncertain_age.errors import InputError, UsageError
 from uncertain_age.kaldi.readers import files_of, split_rspecifier
 from uncertain_age.monitor.inputs import read_names
 from uncertain_age.monitor.scoring import Row
@@ -83,17 +86,31 @@ def _count_jobs(args: argparse.Namespace) -> int:
     if not _has_job(args.rspecifier):
         if args.hidden and _has_job(args.hidden):
             raise UsageError("--hidden can have JOB in it only if the posteriors have")
-        # Every job would have to run the whole command.
-        return 1 if any(name.endswith("|") for name in names) else args.nj or cpu_count()
+        if all(map(os.path.isfile, names)):
+            return int(args.nj or cpu_count())
+        for name in names:
+            if not (name.endswith("|") or os.path.exists(name)):
+                raise InputError(f"{name}: no such file")
+        return 1  # a command or a named pipe cannot be shared out
     if names[0].endswith("|"):
         if not args.nj:
             raise UsageError("give --nj, to say how many jobs JOB stands for")
         return int(args.nj)
-    files = (names[0].replace("JOB", str(n)) for n in itertools.count(1))
-    count = len(list(itertools.takewhile(os.path.exists, files)))
-    if not count or (args.nj or count) != count:
-        raise UsageError(f"{names[0]}: found {count} such files; --nj must match, or be left out")
-    return count
+    numbers = _numbers(names[0])
+    if not numbers or numbers != list(range(1, len(numbers) + 1)):
+        found = ", ".join(map(str, numbers[:20])) or "none"
+        raise InputError(f"{names[0]}: JOB must count from 1 without a gap, but found {found}")
+    if (args.nj or len(numbers)) != len(numbers):
+        raise UsageError(f"{names[0]}: found {len(numbers)} files; --nj must match, or be left out")
+    return len(numbers)
+
+
+def _numbers(name: str) -> list[int]:
+    """Every value of JOB for which there is such a file."""
+    first, *rest = map(re.escape, name.split("JOB"))
+    pattern = re.compile(f"{first}(?P<job>0|[1-9][0-9]*){'(?P=job)'.join(rest)}")
+    files = glob.glob(glob.escape(name).replace("JOB", "[0-9]*"))
+    return sorted(int(found["job"]) for found in map(pattern.fullmatch, files) if found)
 
 
 def _part(args: argparse.Namespace, job: int) -> Path:
@@ -106,7 +123,7 @@ def _part(args: argparse.Namespace, job: int) -> Path:
         for name in given
     ]
     options = bundle_checksum(args.monitor_dir), args.level, args.window, args.hop, args.nj
-    return Path(args.out_dir, "parts", f"{job}-{digest(given, states, options)}.jsonl")
+    return Path(args.out_dir, "parts", f"{job}-{digest(__version__, given, states, options)}.jsonl")
 
 
 def _merged(parts: Sequence[Path], in_turn: bool) -> Iterator[Row]:

@@ -1,12 +1,13 @@
 """The Python interface on arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from uncertain_age.errors import InputError
-from uncertain_age.monitor.fitting import Case, fit_monitor
+from uncertain_age.monitor.cases import Case
+from uncertain_age.monitor.fitting import fit_monitor
 from uncertain_age.monitor.measures import USUAL_SHIFT
 from uncertain_age.monitor.model import Monitor
 from uncertain_age.monitor.posteriors import Format, plain_measures
@@ -40,23 +41,31 @@ def fit(
     """Every sequence has one item for each utterance. `unit` is that of `accuracies`."""
     if alignments is not None and accuracies is not None:
         raise InputError("give alignments or accuracies, not both")
-    given: dict[str, Sequence[Any] | None] = {
+    given: dict[str, Iterable[Any] | None] = {
+        "posteriors": posteriors,
         "hidden": hidden,
         "alignment": alignments,
         "accuracy": accuracies,
-        "speaker": None if speakers is None else list(map(str, speakers)),
-        "condition": None if conditions is None else list(map(str, conditions)),
+        "speaker": speakers,
+        "condition": conditions,
     }
-    columns = {name: values for name, values in given.items() if values is not None}
-    for name, values in columns.items():
-        if len(values) != len(posteriors):
-            raise InputError(f"{len(posteriors)} utterances, but {len(values)} values of {name}")
+    columns: dict[str, list[Any]] = {}
+    for name, values in given.items():
+        if isinstance(values, Mapping):
+            raise InputError(f"{name}: give a list in the order of the utterances, not a mapping")
+        if values is not None:
+            # By position: indexing a sorted pandas column would go by its labels.
+            columns[name] = list(map(str, values) if name in ("speaker", "condition") else values)
+            if (found := len(columns[name])) != (count := len(columns["posteriors"])):
+                raise InputError(f"{count} utterances, but {found} values of {name}")
+    digits = len(str(count))  # so that the ids sort in their order
     cases = [
-        Case(f"utterance {n}", matrix, **{name: values[n] for name, values in columns.items()})
-        for n, matrix in enumerate(posteriors)
+        Case(f"utterance {n:0{digits}}", **{name: values[n] for name, values in columns.items()})
+        for n in range(count)
     ]
     return fit_monitor(lambda: cases, _format(frame_shift, class_map, softmax), unit, silence)
 
 
 def _format(frame_shift: float, class_map: Sequence[int] | None, softmax: bool) -> Format:
-    return Format(frame_shift, None if class_map is None else tuple(map(int, class_map)), softmax)
+    classes = None if class_map is None else tuple(map(int, class_map))
+    return Format(float(frame_shift), classes, softmax)

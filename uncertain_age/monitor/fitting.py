@@ -1,268 +1,159 @@
-"""Fitting a monitor in a few passes over the posteriors, with one utterance in memory."""
+"""Fitting a monitor in three passes over the posteriors, with one utterance in memory."""
 
 import dataclasses
-import logging
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from uncertain_age.errors import InputError
-from uncertain_age.kaldi.readers import Sparse
-from uncertain_age.monitor import measures
+from uncertain_age.monitor.cases import (
+    Case,
+    Cases,
+    check_agreement,
+    check_direction,
+    correlation,
+    with_columns,
+)
+from uncertain_age.monitor.learning import Learner, same_class_shares, threshold_of
 from uncertain_age.monitor.model import UNITS, Monitor
-from uncertain_age.monitor.posteriors import Format, Raw
+from uncertain_age.monitor.posteriors import Format, precision
 from uncertain_age.monitor.predictor import Predictor, Spread, as_table
-from uncertain_age.monitor.reference import Output, Reference, frame_accuracy, speech_frames
-
-log = logging.getLogger(__name__)
+from uncertain_age.monitor.reference import MEASURES, Output, Reference
+from uncertain_age.monitor.silence import frame_accuracy, silent_classes, speech_frames
 
 _FEWEST = 9  # utterances with speech
 _BEST_SHARE = 0.4  # of labelled utterances, which stand in for the training data
 _PARTS = 3  # each is measured against a reference learnt from the others
-_EDGE = 3  # frames at each end of an utterance, which are nearly always silence or blank
-_SLACK = 3  # frames by which an alignment may differ in length
 _SHORTEST_CROP = 0.5  # seconds
-_MISMATCH = (
-    "Kaldi's ali.*.gz hold transition ids: give --kaldi-model final.mdl to convert them, from "
-    "the model that made the posteriors"
-)
-
-
-@dataclass(frozen=True)
-class Case:
-    id: str
-    posteriors: Raw
-    hidden: np.ndarray | None = None
-    alignment: np.ndarray | None = None  # a column of the posteriors for each frame
-    accuracy: float | None = None
-    speaker: str | None = None
-    condition: str | None = None
-
-
-Cases = Callable[[], Iterable[Case]]  # the same ones on every call
 
 
 @dataclass
 class _Seen:
     """What the first pass keeps of a case."""
 
-    case: Case  # without its arrays
+    id: str
+    speaker: str
+    session: str | None  # what would be pooled
+    precision: str | None
     top: np.ndarray
     confidences: np.ndarray
     labels: np.ndarray | None
     accuracy: float | None
+    speech: np.ndarray = dataclasses.field(init=False)
+
+    @classmethod
+    def of(cls, case: Case, form: Format) -> "_Seen":
+        output = case.output(form)
+        session = f"{case.speaker} {case.condition}" if case.speaker and case.condition else None
+        return cls(
+            *(case.id, case.speaker or case.id, session, precision(output.posteriors)),
+            *(output.top.astype(np.int32), output.confidences, output.labels, case.accuracy),
+        )
 
 
 def fit_monitor(
     cases: Cases,
     form: Format,
-    unit: str | None = None,
+    unit: str = "word",
     silence: Sequence[int] | None = None,
     training: Cases | None = None,
 ) -> Monitor:
     """`silence` is found from the data unless given. `training` is what to compare with."""
-    form = _with_columns(form, cases, training)
-    seen = _first_pass(cases, form)
-    classes = max(form.class_map) + 1 if form.class_map else form.columns or 0
-    silent = _silent_classes(seen, classes, silence)
-    aligned = [s.labels for s in seen if s.labels is not None]
-    for s in seen:
-        if s.labels is not None:
-            s.accuracy = frame_accuracy(s.top, s.labels, silent, form.frame_shift)
-    labelled = [s for s in seen if s.accuracy is not None]
-    if aligned:
-        _check_agreement(labelled, classes)
-    if (unit := "frame" if aligned else unit if labelled else None) not in (*UNITS, None):
+    if unit not in UNITS:
         raise InputError(f"the unit is one of {', '.join(UNITS)}, not '{unit}'")
-    counts = sum(np.bincount(s.top, minlength=classes) for s in seen) * np.ones(1)
-    triples = [(s.top, s.confidences, s.accuracy) for s in labelled]
-    threshold = threshold_of(triples, silent, form.frame_shift)
-
-    def learn(source: Cases, keep: Callable[[int], bool]) -> Reference:
-        outputs = (_output(case, form) for n, case in enumerate(source()) if keep(n))
-        return Reference.learn(outputs, form.frame_shift, silent, counts, threshold, aligned)
-
-    speakers = [s.case.speaker or s.case.id for s in seen]
-    part = np.zeros(len(seen), int)
-    if training:
-        references = [learn(training, lambda _: True)]
-    else:
-        # Measured against itself, the best speech would look better than any new speech can.
-        part, members = _deal(seen, speakers, silent, form.frame_shift)
-        references = [learn(cases, (members & (part != k)).__getitem__) for k in range(_PARTS)]
+    form = with_columns(form, cases, training)
+    if len(seen := [_Seen.of(case, form) for case in cases()]) < _FEWEST:
+        raise InputError(f"needs at least {_FEWEST} utterances to fit on, but found {len(seen)}")
+    silent = _silent(seen, form.classes, silence)
+    for s in seen:
+        s.speech = speech_frames(s.top, silent, form.frame_shift)
+        if s.labels is not None:
+            s.accuracy = frame_accuracy(s.top, s.labels, silent, s.speech)
+    if aligned := any(s.labels is not None for s in seen):
+        known = [s for s in seen if s.accuracy is not None]
+        check_agreement([s.accuracy or 0 for s in known], [len(s.top) for s in known], form.classes)
+    if (spoken := sum(s.speech.any() for s in seen)) < _FEWEST:
+        raise InputError(
+            f"needs {_FEWEST} utterances with speech, but found {spoken}; check --silence"
+        )
+    references, part = _references(cases, seen, form, silent, training)
     rows, truths, owners = [], [], []
-    for n, case in enumerate(cases()):
-        for output, truth in _pieces(_output(case, form), seen[n], silent, form.frame_shift):
-            if (row := references[part[n]].compare(output))["speech_seconds"]:
-                rows.append(row)
-                truths.append(truth)
-                owners.append(n)
-    if len(set(owners)) < _FEWEST:
-        raise InputError(f"needs {_FEWEST} utterances with speech, but found {len(set(owners))}")
-    table = as_table(rows)
+    for n, case in enumerate(_again(cases, seen)):
+        for output, speech, truth in _pieces(case.output(form), seen[n], n, silent, form):
+            if speech.any():
+                rows.append(as_table([references[part[n]].compare(output, speech)]))
+                truths.append(np.nan if truth is None else truth)
+                owners.append(seen[n])
+    table = np.concatenate(rows)
     summary: dict[str, Any] = {
         "utterances": len(seen),
-        "speakers": len(set(speakers)),
+        "speakers": len({s.speaker for s in seen}),
         "silence": np.flatnonzero(silent).tolist(),
+        "precisions": sorted({s.precision for s in seen if s.precision}),
     }
     monitor = Monitor(form, references[0], Spread.fit(table), summary=summary)
-    if not labelled:
+    if all(s.accuracy is None for s in seen):
         return monitor
-    kept = [k for k, truth in enumerate(truths) if truth is not None]
-    sources = [seen[owners[k]].case for k in kept]
-    named = all(case.speaker and case.condition for case in sources)
-    return _calibrated(
-        *(monitor, table[kept], np.array([truths[k] for k in kept])),
-        [speakers[owners[k]] for k in kept],
-        unit or "word",
-        [f"{case.speaker} {case.condition}" for case in sources] if named else None,
-    )
+    kept = np.isfinite(truths)
+    table, accuracies = table[kept], np.array(truths)[kept]
+    if not aligned:
+        check_direction(table[:, [*MEASURES].index("speech_confidence")], accuracies)
+    monitor = _calibrated(monitor, table, accuracies, list(itertools.compress(owners, kept)))
+    return dataclasses.replace(monitor, unit="frame" if aligned else unit)
 
 
-def _calibrated(
-    monitor: Monitor,
-    table: np.ndarray,
-    accuracies: np.ndarray,
-    speakers: Sequence[str],
-    unit: str,
-    sessions: Sequence[str] | None = None,
-) -> Monitor:
-    """The monitor with a predictor, from rows of `as_table` and their true accuracies."""
-    scores = monitor.spread.standardise(table)
-    predictor, held_out = Predictor.fit(scores, table[:, 0], accuracies, speakers, sessions)
-    summary = monitor.summary | {
-        "accuracy_range": np.percentile(accuracies, [5, 95]).round(4).tolist(),
-        "held_out_error": round(float(np.abs(held_out - accuracies).mean()), 4),
-        "held_out_correlation": correlation(held_out, accuracies),
-    }
-    return dataclasses.replace(monitor, predictor=predictor, unit=unit, summary=summary)
-
-
-def correlation(first: np.ndarray, second: np.ndarray) -> float | None:
-    """Pearson's, over the pairs in which both are finite; None if either never varies."""
-    known = np.isfinite(first) & np.isfinite(second)
-    if known.sum() < 3 or not np.ptp(first[known]) or not np.ptp(second[known]):
-        return None
-    return round(float(np.corrcoef(first[known], second[known])[0, 1]), 4)
-
-
-def _with_columns(form: Format, cases: Cases, training: Cases | None) -> Format:
-    """Sparse posteriors do not state their size, so the highest id decides."""
-    if form.class_map or form.columns:
-        return form
-    highest = 1
-    for case in (case for source in (cases, training) if source for case in source()):
-        if not isinstance(case.posteriors, Sparse):
-            return dataclasses.replace(form, columns=(0, *np.shape(case.posteriors))[-1])
-        highest = max(highest, int(case.posteriors.ids.max(initial=0)))
-    return dataclasses.replace(form, columns=highest + 1)
-
-
-def _output(case: Case, form: Format) -> Output:
-    try:
-        posteriors = form.probabilities(case.posteriors)
-        if case.alignment is None:
-            return Output(posteriors, case.hidden)
-        labels = _labels(np.asarray(case.alignment), len(posteriors), form)
-        return Output(posteriors, case.hidden, labels)
-    except InputError as error:
-        raise InputError(f"{case.id}: {error}") from None
-
-
-def _labels(ids: np.ndarray, frames: int, form: Format) -> np.ndarray:
-    columns = len(form.class_map) if form.class_map else form.columns or 0
-    if ids.ndim != 1 or ids.dtype.kind not in "iu" or not len(ids):
-        raise InputError("its alignment is not one whole number for each frame")
-    if ids.min() < 0 or ids.max() >= columns:
-        raise InputError(
-            f"its alignment has ids from {ids.min()} to {ids.max()}, but the posteriors have "
-            f"{columns} classes. {_MISMATCH}; for sparse posteriors, see --classes"
-        )
-    step = max(round(form.frame_shift / measures.USUAL_SHIFT), 1)
-    if abs(len(ids) - frames) > abs(len(ids[::step]) - frames):
-        ids = ids[::step]  # aligned at the full frame rate, for a subsampled model
-    if abs(len(ids) - frames) > _SLACK:
-        raise InputError(
-            f"has {frames} frames, but its alignment has {len(ids)}; see --frame-shift"
-        )
-    ids = ids[np.minimum(np.arange(frames), len(ids) - 1)]
-    return np.array(form.class_map)[ids] if form.class_map else ids
-
-
-def _first_pass(cases: Cases, form: Format) -> list[_Seen]:
-    seen = []
-    for case in cases():
-        if case.accuracy is not None and not 0 <= case.accuracy <= 1:
-            raise InputError(f"{case.id}: an accuracy of {case.accuracy} is not from 0 to 1")
-        output = _output(case, form)
-        light = Case(case.id, np.empty(0), speaker=case.speaker, condition=case.condition)
-        top, confidences = output.posteriors.argmax(axis=1), output.posteriors.max(axis=1)
-        seen.append(_Seen(light, top, confidences, output.labels, case.accuracy))
-    if len(seen) < _FEWEST:
-        raise InputError(f"needs at least {_FEWEST} utterances to fit on, but found {len(seen)}")
-    return seen
-
-
-def _silent_classes(seen: Sequence[_Seen], classes: int, given: Sequence[int] | None) -> np.ndarray:
-    """Unless given: those that fill most frames, or begin and end utterances far beyond chance."""
+def _silent(seen: Sequence[_Seen], classes: int, given: Sequence[int] | None) -> np.ndarray:
     if given is not None:
-        if not all(0 <= n < classes for n in given):
+        if not all(n in range(classes) for n in given):
             raise InputError(f"--silence names a class that is not from 0 to {classes - 1}")
-        return np.isin(np.arange(classes), given)
-    silent = np.zeros(classes, bool)
-    for tops in ([s.top for s in seen], [s.labels for s in seen if s.labels is not None]):
-        if tops:
-            ends = np.concatenate([part for top in tops for part in (top[:_EDGE], top[-_EDGE:])])
-            edge, overall = (
-                np.bincount(frames, minlength=classes) / len(frames)
-                for frames in (ends, np.concatenate(tops))
-            )
-            chance = 4 * np.sqrt(overall * (1 - overall) / (2 * len(tops)))
-            silent |= edge > np.maximum(0.15, np.maximum(1.5 * overall, overall + chance))
-            silent |= overall > max(0.4, 3 / classes)
-    log.info(
-        "taking as silence or blank the classes: %s; --silence sets them",
-        ", ".join(map(str, np.flatnonzero(silent))) or "none",
-    )
+        return np.isin(np.arange(classes), list(given))
+    silent = silent_classes([s.top for s in seen], classes)
+    if alignments := [s.labels for s in seen if s.labels is not None]:
+        silent |= silent_classes(alignments, classes)
     return silent
 
 
-def _check_agreement(labelled: Sequence[_Seen], classes: int) -> None:
-    """Ids of another kind can be in range; the output then agrees with them only by chance."""
-    best = sorted(labelled, key=lambda s: -(s.accuracy or 0))[: max(len(labelled) // 4, 1)]
-    if not best:
-        raise InputError("the alignments hold only silence; check --silence")
-    agreement = np.average([s.accuracy or 0 for s in best], weights=[len(s.top) for s in best])
-    if agreement < max(min(2 / classes, 0.55), 0.1):
-        raise InputError(
-            f"even the best utterances match their alignments in only {agreement:.0%} of frames, "
-            f"so the ids are not the posteriors' classes. {_MISMATCH}"
-        )
+def _again(cases: Cases, seen: Sequence[_Seen]) -> Iterator[Case]:
+    """A later pass, which must not pair one utterance's output with another's label."""
+    for case, s in itertools.zip_longest(cases(), seen):
+        if not (case and s and case.id == s.id):
+            raise InputError("changed while the monitor was being fitted")
+        yield case
 
 
-def threshold_of(
-    labelled: Sequence[tuple[np.ndarray, np.ndarray, float | None]],
-    silent: np.ndarray,
-    shift: float,
-) -> float | None:
-    """For thresholded confidence, from utterances' top classes, confidences and accuracy."""
-    parts = [confidences[speech_frames(top, silent, shift)] for top, confidences, _ in labelled]
-    if not any(sizes := [len(part) for part in parts]):
-        return None
-    accuracy = np.average([accuracy or 0 for *_, accuracy in labelled], weights=sizes)
-    return measures.confidence_threshold(np.concatenate(parts), float(accuracy))
+def _references(
+    cases: Cases, seen: Sequence[_Seen], form: Format, silent: np.ndarray, training: Cases | None
+) -> tuple[list[Reference], np.ndarray]:
+    """The references, and which of them each case is measured against."""
+    counts = sum((np.bincount(s.top, minlength=len(silent)) for s in seen), np.zeros(len(silent)))
+    learners = [Learner(form.frame_shift, silent, counts) for _ in range(1 if training else _PARTS)]
+    if training:
+        part = np.zeros(len(seen), int)
+        for case in training():
+            learners[0].add(case.output(form))
+    else:
+        # Measured against itself, the best speech would look better than any new speech can.
+        part, members = _deal(seen)
+        for n, case in enumerate(_again(cases, seen)):
+            if members[n]:
+                first, *others = (learner for k, learner in enumerate(learners) if k != part[n])
+                first.add(case.output(form), others)
+    labelled = [s for s in seen if s.accuracy is not None]
+    threshold = threshold_of([(s.confidences[s.speech], s.accuracy) for s in labelled])
+    alignments = [s.labels for s in seen if s.labels is not None]
+    same = same_class_shares(alignments, silent, form.frame_shift)
+    return [learner.reference(threshold, same) for learner in learners], part
 
 
-def _deal(
-    seen: Sequence[_Seen], speakers: Sequence[str], silent: np.ndarray, shift: float
-) -> tuple[np.ndarray, np.ndarray]:
+def _deal(seen: Sequence[_Seen]) -> tuple[np.ndarray, np.ndarray]:
     """Each case's part, and whether it is good enough to stand in for the training data."""
-    names = speakers if len(set(speakers)) >= _FEWEST else [s.case.id for s in seen]
+    speakers = [s.speaker for s in seen]
+    names = speakers if len(set(speakers)) >= _FEWEST else [s.id for s in seen]
     part = np.unique(names, return_inverse=True)[1] % _PARTS
-    spoken = np.array([speech_frames(s.top, silent, shift).any() for s in seen])
+    spoken = np.array([s.speech.any() for s in seen])
     accuracies = np.array([s.accuracy or 0 for s in seen])
     members = np.zeros(len(seen), bool)
     for own in (spoken & (part == k) for k in range(_PARTS)):
@@ -272,13 +163,40 @@ def _deal(
 
 
 def _pieces(
-    output: Output, seen: _Seen, silent: np.ndarray, shift: float
-) -> Iterator[tuple[Output, float | None]]:
-    """The utterance and, given alignments, a part of it, so that windows are calibrated too."""
-    yield output, seen.accuracy
-    frames, least = len(seen.top), round(_SHORTEST_CROP / shift)
+    output: Output, seen: _Seen, seed: int, silent: np.ndarray, form: Format
+) -> Iterator[tuple[Output, np.ndarray, float | None]]:
+    """The utterance and, given alignments, a part of it, so that windows are calibrated too.
+
+    Each comes with its frames of speech and its accuracy.
+    """
+    frames, least = len(seen.top), round(_SHORTEST_CROP / form.frame_shift)
+    if len(output.posteriors) != frames:
+        raise InputError(f"{seen.id}: changed while the monitor was being fitted")
+    yield output, seen.speech, seen.accuracy
     if seen.labels is not None and frames >= 2 * least:
-        random = np.random.default_rng(zlib.crc32(seen.case.id.encode()))
+        random = np.random.default_rng(seed)
         size = int(least * (frames / least) ** random.random())
         crop = slice(start := int(random.integers(frames - size + 1)), start + size)
-        yield output[crop], frame_accuracy(seen.top[crop], seen.labels[crop], silent, shift)
+        speech = seen.speech[crop]
+        yield (
+            output[crop],
+            speech,
+            frame_accuracy(seen.top[crop], seen.labels[crop], silent, speech),
+        )
+
+
+def _calibrated(
+    monitor: Monitor, table: np.ndarray, accuracies: np.ndarray, owners: Sequence[_Seen]
+) -> Monitor:
+    """The monitor with a predictor, from rows of `as_table` and their true accuracies."""
+    sessions = [s.session for s in owners if s.session]
+    predictor, held_out = Predictor.fit(
+        *(monitor.spread.standardise(table), table[:, 0], accuracies, [s.speaker for s in owners]),
+        sessions if len(sessions) == len(owners) else None,
+    )
+    summary = monitor.summary | {
+        "accuracy_range": np.percentile(accuracies, [5, 95]).round(4).tolist(),
+        "held_out_error": round(float(np.abs(held_out - accuracies).mean()), 4),
+        "held_out_correlation": correlation(held_out, accuracies),
+    }
+    return dataclasses.replace(monitor, predictor=predictor, summary=summary)

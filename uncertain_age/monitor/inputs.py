@@ -1,11 +1,10 @@
 """The monitor's inputs on disk: archives, Kaldi's alignments, and small tables."""
 
-import logging
 import math
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -24,12 +23,13 @@ from uncertain_age.kaldi.readers import (
 )
 from uncertain_age.kaldi.streams import open_input, read_input
 from uncertain_age.kaldi.tables import one_word, parse_table
-from uncertain_age.monitor.fitting import Case
-from uncertain_age.storage.files import read_text
+from uncertain_age.monitor.cases import Case
+from uncertain_age.monitor.posteriors import MOST_CLASSES
+from uncertain_age.storage.files import atomic_write, read_text
 
-log = logging.getLogger(__name__)
 T = TypeVar("T")
 
+_NUMBER = re.compile(r"([-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?)\s*(%)?")
 _CONVERTERS = {"pdf": "ali-to-pdf", "phone": "ali-to-phones --per-frame=true"}
 
 
@@ -44,8 +44,11 @@ def read_accuracies(path: Path, errors: bool) -> dict[str, float]:
     table = _read_pairs(path)
     values = parse_table(table, path, parse)
     imperfect = [value for value in values.values() if value < 1]
-    if not values or (errors and imperfect and np.median(imperfect) < -0.5):
-        raise InputError(f"{path}: is empty, or holds percentages; give fractions, such as 0.15")
+    if not values:
+        raise InputError(f"{path}: is empty")
+    if imperfect and np.median(imperfect) < -0.5:
+        cause = "holds percentages" if errors else "is mostly negative"
+        raise InputError(f"{path}: {cause}; give fractions, such as 0.15")
     return {key: max(value, 0) for key, value in values.items()}
 
 
@@ -60,8 +63,10 @@ def read_class_map(path: Path) -> tuple[tuple[int, ...], dict[str, int]]:
     if missing := [n for n in range(max(len(table), 1)) if str(n) not in table]:
         raise InputError(f"{path}: lacks column {missing[0]}; each line is a column and its phone")
     names = sorted(set(table.values()))
-    numbered = all(name.isdecimal() for name in names)
+    numbered = all(re.fullmatch("[0-9]{1,9}", name) for name in names)
     classes = {name: int(name) if numbered else n for n, name in enumerate(names)}
+    if not 0 <= min(classes.values()) < max(classes.values()) < MOST_CLASSES:
+        raise InputError(f"{path}: needs two phones or more, and numbers below {MOST_CLASSES:,}")
     return tuple(classes[table[str(n)]] for n in range(len(table))), classes
 
 
@@ -76,20 +81,23 @@ def _read_pairs(path: Path) -> str:
 
 
 def _number(text: str) -> float:
-    try:
-        return float(text.replace(",", "."))
-    except ValueError:
-        raise ValueError(f"'{text}' is not one number; a Kaldi table has no header") from None
+    if not (found := _NUMBER.fullmatch(text)):
+        raise ValueError(f"'{text}' is not one number; a Kaldi table has no header")
+    return float(found[1].replace(",", ".")) / (100 if found[2] else 1)
 
 
 def parse_silence(text: str | None, names: Mapping[str, int]) -> list[int] | None:
     """`none`, or classes with commas or, as in Kaldi's silence.csl, colons between them."""
     if text is None or text == "none":
         return None if text is None else []
-    try:
-        return [names[word] if word in names else int(word) for word in re.split("[,:]", text)]
-    except ValueError:
-        raise UsageError(f"--silence {text}: give class numbers, or names in --class-map") from None
+    words = [word.strip() for word in re.split("[,:]", text)]
+    if names and set(words) <= set(names):
+        return [names[word] for word in words]
+    # With a class map, a number would be taken for a column, which it is not.
+    if not names and all(re.fullmatch("[0-9]{1,9}", word) for word in words):
+        return list(map(int, words))
+    wanted = "phones of --class-map" if names else "class numbers"
+    raise UsageError(f"--silence {text}: give {wanted}, with commas or colons between them")
 
 
 def read_alignments(rspecifier: str, model: Path | None, ids: str) -> dict[str, np.ndarray]:
@@ -99,7 +107,16 @@ def read_alignments(rspecifier: str, model: Path | None, ids: str) -> dict[str, 
         if not shutil.which(tool := _CONVERTERS[ids].split()[0]):
             raise UsageError(f"--kaldi-model needs Kaldi's {tool} on the PATH")
         rspecifier = f"ark:{_CONVERTERS[ids]} {_word(model)} {shlex.quote(rspecifier)} ark:- |"
-    return dict(read_entries(rspecifier, parse_integers))
+    alignments: dict[str, np.ndarray] = {}
+    for key, labels in read_entries(rspecifier, parse_integers):
+        check_new(key, alignments, rspecifier)
+        alignments[key] = labels
+    return alignments
+
+
+def check_new(key: str, met: Container[str], source: str) -> None:
+    if key in met:
+        raise InputError(f"{source}: has {key} twice")
 
 
 def count_classes(model: Path, ids: str) -> int:
@@ -121,7 +138,7 @@ def rereadable(rspecifier: str, copy: Path) -> str:
     kind, name = split_rspecifier(rspecifier)
     if files_of(f"ark:{name}"):
         return rspecifier
-    with open_input(name) as source, copy.open("wb") as target:
+    with open_input(name) as source, atomic_write(copy) as target:
         shutil.copyfileobj(source, target)
     return f"{kind}:{copy}"
 
@@ -146,10 +163,9 @@ class Archives:
     def __call__(self) -> Iterator[Case]:
         hidden = Lookup(self.hidden, parse_matrix) if self.hidden else None
         labels = self.accuracies if self.alignments is None else self.alignments
-        met = set()
+        met: set[str] = set()
         for key, raw in read_entries(self.posteriors, parse_matrix):
-            if key in met:
-                raise InputError(f"{self.posteriors}: has {key} twice")
+            check_new(key, met, self.posteriors)
             met.add(key)
             if labels is None or key in labels:
                 yield Case(

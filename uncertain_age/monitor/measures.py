@@ -1,5 +1,6 @@
 """The formulas, on posteriors of shape (frames, classes) that are floored at `FLOOR`."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 
@@ -11,6 +12,8 @@ USUAL_SHIFT = 0.01  # seconds
 _DELAYS = (1, 2, 3, 4, 5, *range(10, 81, 5))  # frames of the usual shift
 _LONG = 20  # from this delay on, frames seldom share a phone
 _BLOCK = 1 << 15  # values at a time: they stay in the cache, and float32 sums stay accurate
+_WIDE = 256  # classes, from which on a matrix product is quicker than dot products
+_ROWS = 32  # of that product at a time
 
 
 @cache
@@ -28,23 +31,48 @@ def entropies(posteriors: np.ndarray, logs: np.ndarray) -> np.ndarray:
 def m_curve(posteriors: np.ndarray, logs: np.ndarray, wanted: Sequence[int]) -> dict[int, float]:
     """Mean symmetric KL divergence between frames d apart, for each d that fits.
 
-    The sum over all pairs splits into entropies and two long dot products.
+    The sum over all pairs splits into entropies and the cross terms pᵢ·log pⱼ + pⱼ·log pᵢ.
     """
     count, classes = posteriors.shape
     fitting = [d for d in wanted if d < count]
-    p, log_p = posteriors.ravel(), logs.ravel()
-    cross = [0.0] * len(fitting)
-    for start in range(0, len(p), _BLOCK):
-        own, own_logs = p[start : start + _BLOCK], log_p[start : start + _BLOCK]
-        for n, d in enumerate(fitting):
-            later = slice(start + d * classes, start + d * classes + _BLOCK)
-            if size := len(other := p[later]):
-                cross[n] += float(own[:size].dot(log_p[later])) + float(own_logs[:size].dot(other))
+    cross = {}
+    if classes >= _WIDE and fitting:
+        step = math.gcd(*fitting[len(fitting) // 2 :])
+        cross = _cross_by_matrices(posteriors, logs, step, fitting[-1] // step)
+    cross |= _cross_by_dots(posteriors, logs, [d for d in fitting if d not in cross])
     summed = np.zeros(count + 1)
     np.cumsum(entropies(posteriors, logs), dtype=np.float64, out=summed[1:])
     lags = np.array(fitting, int)
-    totals = -(summed[count - lags] + summed[-1] - summed[lags]) - cross
+    totals = -(summed[count - lags] + summed[-1] - summed[lags]) - [cross[d] for d in fitting]
     return dict(zip(fitting, (np.maximum(totals, 0) / (count - lags)).tolist(), strict=True))
+
+
+def _cross_by_dots(
+    posteriors: np.ndarray, logs: np.ndarray, wanted: Sequence[int]
+) -> dict[int, float]:
+    p, log_p, classes = posteriors.ravel(), logs.ravel(), posteriors.shape[1]
+    cross = dict.fromkeys(wanted, 0.0)
+    for start in range(0, len(p), _BLOCK):
+        own, own_logs = p[start : start + _BLOCK], log_p[start : start + _BLOCK]
+        for d in wanted:
+            later = slice(start + d * classes, start + d * classes + _BLOCK)
+            if size := len(other := p[later]):
+                cross[d] += float(own[:size].dot(log_p[later])) + float(own_logs[:size].dot(other))
+    return cross
+
+
+def _cross_by_matrices(
+    posteriors: np.ndarray, logs: np.ndarray, step: int, reach: int
+) -> dict[int, float]:
+    """For the first `reach` multiples of `step`, from a band of P·log Pᵀ over every such frame."""
+    sums = np.zeros(reach + _ROWS)
+    for p, log_p in ((posteriors[first::step], logs[first::step]) for first in range(step)):
+        for start in range(0, len(p), _ROWS):
+            before = min(start, reach)
+            band = p[start : start + _ROWS] @ log_p[start - before : start + _ROWS + reach].T
+            apart = np.abs(np.arange(len(band))[:, None] + before - np.arange(band.shape[1]))
+            sums += np.bincount(apart.ravel(), band.ravel(), len(sums))
+    return {step * n: float(sums[n]) for n in range(1, reach + 1)}
 
 
 def m_measure(curve: dict[int, float], frame_shift: float = USUAL_SHIFT) -> float | None:
@@ -78,22 +106,6 @@ def coactivation_distance(matrix: np.ndarray, usual: np.ndarray) -> float:
     """The root mean square of the differences."""
     differences = (matrix - usual).ravel()
     return float(np.sqrt(differences @ differences / len(differences)))
-
-
-def whitening(covariance: np.ndarray, shrinkage: float) -> np.ndarray:
-    """W such that |(x − mean) W|² is the squared Mahalanobis distance per dimension.
-
-    `shrinkage` of the mean variance is added to each, so that dead units do no harm.
-    """
-    values, vectors = np.linalg.eigh(covariance)
-    values = np.maximum(values, 0) + shrinkage * max(values.mean(), 1e-12)
-    return np.asarray(vectors / np.sqrt(values * len(values)))
-
-
-def mahalanobis(rows: np.ndarray, mean: np.ndarray, whitener: np.ndarray) -> np.ndarray:
-    """Of each row; about 1 for rows like those behind `mean` and `whitener`."""
-    white = (rows - mean) @ whitener
-    return np.asarray(np.sqrt(np.vecdot(white, white)))
 
 
 def confidence_threshold(confidences: np.ndarray, accuracy: float) -> float:

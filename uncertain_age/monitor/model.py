@@ -1,8 +1,8 @@
-"""A fitted monitor, its scores, and its folder."""
+"""A fitted monitor and its scores."""
 
 import dataclasses
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from uncertain_age.errors import InputError
-from uncertain_age.monitor.posteriors import Format, Raw, plain_measures
+from uncertain_age.monitor import stored
+from uncertain_age.monitor.posteriors import Format, Raw, plain_measures, precision
 from uncertain_age.monitor.predictor import Predictor, Spread, as_table
 from uncertain_age.monitor.reference import MEASURES, Output, Reference
-from uncertain_age.storage.bundle import DESCRIPTION, read_description, read_weights, save_bundle
-from uncertain_age.uncertainty.aggregate import pooled_sigma
+from uncertain_age.storage.bundle import opening, read_description, read_weights, save_bundle
 
 UNITS = ("frame", "phone", "character", "word")
 _PARTS: dict[str, Any] = {"reference": Reference, "spread": Spread, "predictor": Predictor}
@@ -56,7 +56,8 @@ class Monitor:
 
     def score(self, posteriors: Raw, hidden: np.ndarray | None = None, level: float = 0.9) -> Score:
         """One utterance, as (frames, classes) probabilities or log-probabilities."""
-        return self._score(Output(self.format.probabilities(posteriors), hidden), level)
+        output = Output.of(self.format.probabilities(posteriors), hidden)
+        return self._score(output, self.reference.speech(output), level, self._foreign(output))
 
     def windows(
         self,
@@ -67,19 +68,17 @@ class Monitor:
         level: float = 0.9,
     ) -> Iterator[tuple[float, float, Score]]:
         """Start, end and score of sliding windows. The last one ends with the utterance."""
-        output, shift = (
-            Output(self.format.probabilities(posteriors), hidden),
-            self.format.frame_shift,
-        )
-        frames = len(output.posteriors)
-        size, step = (max(round(s / shift), 1) for s in (seconds, hop or seconds / 2))
-        for start in (*range(0, frames - size, step), max(frames - size, 0)):
-            end = min(start + size, frames)
-            yield (
-                round(start * shift, 6),
-                round(end * shift, 6),
-                self._score(output[start:end], level),
-            )
+        hop = seconds / 2 if hop is None else hop
+        if not (seconds > 0 and hop > 0):
+            raise InputError(f"a window and its hop must be above 0 s, not {seconds} and {hop}")
+        output = Output.of(self.format.probabilities(posteriors), hidden)
+        speech, foreign = self.reference.speech(output), self._foreign(output)
+        frames, shift = len(speech), self.format.frame_shift
+        size, step = (max(round(min(s / shift, frames)), 1) for s in (seconds, hop))
+        for start in (*range(0, frames - size, step), frames - size):
+            span = slice(start, start + size)
+            score = self._score(output[span], speech[span], level, foreign)
+            yield round(start * shift, 6), round(span.stop * shift, 6), score
 
     def reach(self, level: float) -> float:
         """In σ. Raises InputError if too few speakers were fitted on for this level."""
@@ -89,18 +88,37 @@ class Monitor:
             self._reaches[level] = self.predictor.reach(level) if self.predictor else math.nan
         return self._reaches[level]
 
-    def _score(self, output: Output, level: float) -> Score:
-        found = self.reference.compare(output)
+    def _foreign(self, output: Output) -> bool:
+        """Pruned, where the fitted posteriors were not, or the reverse."""
+        fitted = self.summary.get("precisions")  # which not every stored monitor has
+        if fitted is None or (own := precision(output.posteriors)) in (None, *fitted):
+            return False
+        return "pruned" in (own, *fitted)
+
+    def _score(self, output: Output, speech: np.ndarray, level: float, foreign: bool) -> Score:
+        found = self.reference.compare(output, speech)
         measures = plain_measures(output.posteriors, self.format.frame_shift) | found
         if not found["speech_seconds"]:  # all wrong if anyone spoke, and all right if not
-            return self.verdict("no_speech", 0, None, level, False, None, None, measures)
+            return self.verdict("no_speech", 0.0, None, level, False, None, None, measures)
         table = as_table([found])
-        scores, accuracy, sigma = self.spread.standardise(table), 0.0, None
-        if self.predictor:
-            accuracy, sigma = (float(a[0]) for a in self.predictor.predict(scores, table[:, 0]))
+        scores = self.spread.standardise(table)
+        accuracy, sigma = self._predict(scores, table[0, 0])
         drift, merit = float(self.spread.drift(scores)[0]), float(self.spread.merit(scores)[0])
-        strange = drift > self.spread.limit
+        strange = foreign or not drift <= self.spread.limit
         return self.verdict("ok", accuracy, sigma, level, strange, drift, merit, measures)
+
+    def _predict(self, scores: np.ndarray, brevity: float) -> tuple[float, float | None]:
+        """Accuracy and σ. Fitting cannot tell how σ goes on beyond the lengths that it saw.
+
+        So assume the worst: longer speech gains nothing, and on shorter speech all of the error
+        grows as sampling error does.
+        """
+        if not self.predictor:
+            return 0.0, None
+        fitted = self.spread.mean[0] + self.spread.scale[0] * self.predictor.centres[:, 0]
+        within = np.clip([brevity], fitted.min(), fitted.max())
+        accuracy, sigma = self.predictor.predict(scores, within)
+        return float(accuracy[0]), float(sigma[0] * max(brevity / fitted.max(), 1))
 
     def verdict(
         self,
@@ -129,9 +147,10 @@ class Monitor:
 
     def save(self, folder: str | Path) -> None:
         """Every fitted number goes into the weights, which the description has a checksum of."""
-        arrays = to_arrays({name: getattr(self, name) for name in _PARTS})
+        stored.check_replaceable(Path(folder))
+        arrays = stored.to_arrays({name: getattr(self, name) for name in _PARTS})
         description = {
-            "kind": "monitor",
+            "kind": stored.KIND,
             "unit": self.unit,
             "measures": list(MEASURES),
             "fitted_on": self.summary,
@@ -142,92 +161,25 @@ class Monitor:
     @classmethod
     def load(cls, folder: str | Path) -> "Monitor":
         description = read_description(folder := Path(folder))
-        if description.get("kind") != "monitor":
+        if description.get("kind") != stored.KIND:
             raise InputError(f"{folder}: not a monitor; make one with `uncertain-age monitor fit`")
         arrays = read_weights(folder)
-        try:
-            stored = description["posteriors"]
+        with opening(folder):
+            try:
+                given = description["posteriors"]
+                class_map = None if given["class_map"] is None else tuple(given["class_map"])
+                form = Format(given["frame_shift"], class_map, given["softmax"], given["columns"])
+            except InputError as error:
+                raise ValueError(error) from None
+            stored.check_shapes(arrays, form.classes, form.frame_shift)
+            parts = stored.from_arrays(arrays, _PARTS)
             monitor = cls(
-                Format(**stored | {"class_map": tuple(stored["class_map"] or ()) or None}),
-                **from_arrays(arrays, _PARTS),
-                unit=description["unit"],
-                summary=description["fitted_on"],
+                form, **parts, unit=description["unit"], summary={**description["fitted_on"]}
             )
-            monitor._check(description["measures"])
-        except (KeyError, TypeError, ValueError, InputError) as error:
-            raise InputError(f"{folder / DESCRIPTION}: damaged monitor: {error!r}") from None
+            if (
+                description["measures"] != list(MEASURES)
+                or monitor.unit not in (UNITS if monitor.predictor else (None,))
+                or form.frame_shift != monitor.reference.frame_shift
+            ):
+                raise ValueError("its measures, unit or frame shift do not match its weights")
         return monitor
-
-    def _check(self, measures: list[str]) -> None:
-        form = self.format
-        classes = max(form.class_map) + 1 if form.class_map else form.columns
-        if (
-            measures != list(MEASURES)
-            or self.unit not in (UNITS if self.predictor else (None,))
-            or (classes, form.frame_shift)
-            != (len(self.reference.silent), self.reference.frame_shift)
-        ):
-            raise ValueError("its measures, unit or posteriors do not match its weights")
-
-
-def to_arrays(parts: Mapping[str, Any]) -> dict[str, np.ndarray]:
-    """The fields of dataclasses as `part.field`, leaving out whatever is None."""
-    return {
-        f"{name}.{key}": np.array(value, order="C")
-        for name, part in parts.items()
-        for key, value in (vars(part) if part else {}).items()
-        if value is not None
-    }
-
-
-def from_arrays(arrays: Mapping[str, np.ndarray], kinds: Mapping[str, Any]) -> dict[str, Any]:
-    parts: dict[str, dict[str, Any]] = {}
-    for key, array in arrays.items():
-        name, _, member = key.partition(".")
-        parts.setdefault(name, {})[member] = array if array.ndim else array.item()
-    return {name: kinds[name](**members) for name, members in parts.items()}
-
-
-class Pooled:
-    """The mean accuracy of several utterances, such as one speaker's, in constant memory."""
-
-    def __init__(self, monitor: Monitor, level: float = 0.9) -> None:
-        self._monitor, self._level = monitor, level
-        self._count = self._spoken = self._unfamiliar = 0
-        self._known = np.zeros(4)  # count, and the sums of accuracy, σ² and σ
-        self._accuracy = self._drift = self._merit = self._seconds = 0.0
-
-    def add(self, score: Score) -> None:
-        self._count += 1
-        self._unfamiliar += score.unfamiliar
-        self._accuracy += score.predicted_accuracy or 0
-        if score.drift is not None and score.merit is not None:
-            self._spoken += 1
-            self._drift += score.drift
-            self._merit += score.merit
-            self._seconds += score.measures["speech_seconds"]
-        if score.sigma is not None:
-            self._known += (1, score.predicted_accuracy or 0, score.sigma**2, score.sigma)
-
-    def score(self) -> Score:
-        """Utterances without an interval of their own may have any accuracy from 0 to 1."""
-        known, accuracy, squares, sigmas = self._known.tolist()
-        sigma = None
-        if known and (predictor := self._monitor.predictor):
-            sigma = float(pooled_sigma(squares, sigmas**2, predictor.rho)) / known
-        spoken, count = self._spoken, self._count
-        drift, merit = (total / spoken if spoken else None for total in (self._drift, self._merit))
-        counts = {"utterances": count, "speech_seconds": round(self._seconds, 6)}
-        score = self._monitor.verdict(
-            *("ok" if spoken else "no_speech", accuracy / (known or 1), sigma, self._level),
-            *(False, drift, merit, counts | {"unfamiliar_utterances": self._unfamiliar}),
-        )
-        score = dataclasses.replace(score, unfamiliar=2 * self._unfamiliar > count)
-        if score.lower is None or score.upper is None:
-            return score
-        return dataclasses.replace(
-            score,
-            predicted_accuracy=self._accuracy / count,
-            lower=score.lower * known / count,
-            upper=(score.upper * known + count - known) / count,
-        )

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from uncertain_age.errors import InputError
-from uncertain_age.monitor import measures
 from uncertain_age.monitor.reference import MEASURES
 from uncertain_age.uncertainty.conformal import conformal_quantile, speaker_weights, speakers_needed
+from uncertain_age.uncertainty.distance import mahalanobis, whitening
 
 _CENTRES = 160
 _FOLDS = 10
@@ -57,8 +57,8 @@ class Spread:
         scores = np.nan_to_num((table - mean) / scale)
         floor = np.where(_DISTANCES, np.quantile(scores, 0.05, axis=0), -np.inf)
         scores = np.maximum(scores, floor)
-        whitener = measures.whitening(np.cov(scores.T, bias=True), 0.05)
-        drifts = measures.mahalanobis(scores, np.zeros(1), whitener)
+        whitener = whitening(np.cov(scores.T, bias=True), 0.05)
+        drifts = mahalanobis(scores, np.zeros(1), whitener)
         # Few cases lie closer to their own mean than new ones will.
         margin = _STRANGE[1] * (1 + table.shape[1] / len(table))
         limit = max(float(np.quantile(drifts, _STRANGE[0]) * margin), 1)
@@ -68,7 +68,7 @@ class Spread:
         return np.asarray(np.maximum(np.nan_to_num((table - self.mean) / self.scale), self.floor))
 
     def drift(self, scores: np.ndarray) -> np.ndarray:
-        return measures.mahalanobis(scores, np.zeros(1), self.whitener)
+        return mahalanobis(scores, np.zeros(1), self.whitener)
 
     def merit(self, scores: np.ndarray) -> np.ndarray:
         """Higher is better: 0 for the median fitted case, in units of their middle half."""

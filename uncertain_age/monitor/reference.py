@@ -1,21 +1,21 @@
 """What a recogniser's output usually looks like, and how far new output is from that.
 
-Every measure here leaves out silence and blanks, on which any recogniser is confident.
+Every measure here leaves out silence and blanks.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from uncertain_age.errors import InputError
 from uncertain_age.monitor import measures
+from uncertain_age.monitor.silence import onsets, speech_frames
+from uncertain_age.uncertainty.distance import mahalanobis
 
-_MOST_CLASSES = 256  # in the coactivation matrix: the most frequent ones
 _PAUSE = 0.25  # seconds on each side of speech; silence beyond them changes nothing
-_LONGEST_PHONE = 0.6  # seconds
-_SHRINKAGE = 0.01
 _MOST_UNITS = 8192  # in a hidden layer
+_LARGEST_ACTIVATION = 1e9  # sums of squares then stay within float32
 
 
 @dataclass(frozen=True)
@@ -26,21 +26,36 @@ class Output:
     hidden: np.ndarray | None = None  # (frames, units)
     labels: np.ndarray | None = None  # (frames,), the true classes
 
-    def __post_init__(self) -> None:
-        if self.hidden is None:
-            return
-        frames, shape = len(self.posteriors), np.shape(self.hidden)
+    @classmethod
+    def of(
+        cls, posteriors: np.ndarray, hidden: np.ndarray | None, labels: np.ndarray | None = None
+    ) -> "Output":
+        """With a user's hidden activations, which are checked."""
+        if hidden is None:
+            return cls(posteriors, None, labels)
+        frames, shape = len(posteriors), (hidden := np.asarray(hidden)).shape
         if len(shape) != 2 or shape[0] != frames or not 0 < shape[1] <= _MOST_UNITS:
             raise InputError(
                 f"has {frames} frames, so its hidden activations must be ({frames}, at most "
                 f"{_MOST_UNITS} units), not {shape}"
             )
-        if not np.isfinite(self.hidden).all():
-            raise InputError("its hidden activations hold NaN or infinite values")
+        if hidden.dtype.kind not in "fiu" or not float(np.abs(hidden).max()) <= _LARGEST_ACTIVATION:
+            raise InputError("its hidden activations hold NaN, or values beyond a billion")
+        # In float16, their squares would overflow.
+        wide = np.promote_types(hidden.dtype, np.float32)
+        return cls(posteriors, hidden.astype(wide, copy=False), labels)
 
     def __getitem__(self, frames: slice) -> "Output":
         hidden, labels = (None if a is None else a[frames] for a in (self.hidden, self.labels))
         return Output(self.posteriors[frames], hidden, labels)
+
+    @cached_property
+    def top(self) -> np.ndarray:
+        return np.asarray(self.posteriors.argmax(axis=1))
+
+    @property
+    def confidences(self) -> np.ndarray:
+        return np.asarray(self.posteriors[np.arange(len(self.top)), self.top])
 
 
 @dataclass(frozen=True)
@@ -56,51 +71,12 @@ class Reference:
     hidden_whitener: np.ndarray | None = None
     hidden_spread: float = 1.0  # the units' mean standard deviation
 
-    @classmethod
-    def learn(
-        cls,
-        outputs: Iterable[Output],
-        frame_shift: float,
-        silent: np.ndarray,
-        counts: np.ndarray,
-        threshold: float | None,
-        alignments: Iterable[np.ndarray] = (),
-    ) -> "Reference":
-        """In one pass. `counts` says how often each class comes out on top."""
-        delays = measures.delays(frame_shift)
-        frequent = np.sort(np.argsort(-counts, kind="stable")[:_MOST_CLASSES])
-        matrix, frames = np.zeros((len(frequent),) * 2), 0
-        curve, pairs = np.zeros(len(delays)), np.zeros(len(delays))
-        moments = _Moments()
-        for output in outputs:
-            top = output.posteriors.argmax(axis=1)
-            if not (speech := speech_frames(top, silent, frame_shift)).any():
-                continue
-            posteriors = output.posteriors[speech]
-            logs = np.log(posteriors)
-            matrix += len(logs) * measures.coactivation(logs[:, frequent])
-            frames += len(logs)
-            for n, (d, value) in enumerate(measures.m_curve(posteriors, logs, delays).items()):
-                curve[n] += (len(logs) - d) * value
-                pairs[n] += len(logs) - d
-            if output.hidden is not None:
-                moments.add(output.hidden[speech])
-        if not frames:
-            raise InputError("every frame is silence or blank; check --silence")
-        curve = np.divide(curve, pairs, out=np.full(len(delays), np.nan), where=pairs > 0)
-        shared = [measures.same_class_counts(a[~silent[a]], delays) for a in alignments]
-        same = np.sum(shared, axis=0) if shared else None
-        return cls(
-            *(frame_shift, silent, frequent, (matrix / frames).astype(np.float32), curve),
-            threshold,
-            None if same is None else same[0] / np.maximum(same[1], 1),
-            *moments.summary(),
-        )
+    def speech(self, output: Output) -> np.ndarray:
+        return speech_frames(output.top, self.silent, self.frame_shift)
 
-    def compare(self, output: Output) -> dict[str, float | None]:
-        """Every measure by name; None where it cannot be computed."""
-        top = output.posteriors.argmax(axis=1)
-        speech = speech_frames(top, self.silent, self.frame_shift)
+    def compare(self, output: Output, speech: np.ndarray | None = None) -> dict[str, float | None]:
+        """Every measure by name, or None. For part of an utterance, say which frames are speech."""
+        top, speech = output.top, self.speech(output) if speech is None else speech
         found: dict[str, float | None] = dict.fromkeys(MEASURES)
         found["speech_seconds"] = round(int(speech.sum()) * self.frame_shift, 6)
         if not speech.any():
@@ -123,7 +99,7 @@ class Reference:
             "speech_m_next": curve.get(1),
             "m_curve_distance": float(np.sqrt(np.mean(ratios**2))) if len(ratios) else None,
             "coactivation": measures.coactivation_distance(matrix, self.coactivation),
-            "change_rate": int((_onsets(top) & speech).sum()) / len(logs) / self.frame_shift,
+            "change_rate": int((onsets(top) & speech).sum()) / len(logs) / self.frame_shift,
             "speech_share": len(logs) / (len(logs) + int(pause.sum())),
             "pause_doubt": max(float(doubt.sum()), 0) / len(logs),
         }
@@ -135,8 +111,8 @@ class Reference:
             if output.hidden is None or output.hidden.shape[1] != len(self.hidden_mean):
                 raise InputError(f"needs hidden activations of {len(self.hidden_mean)} units")
             hidden, usual = output.hidden[speech], (self.hidden_mean, self.hidden_whitener)
-            found["hidden"] = float(measures.mahalanobis(hidden, *usual).mean())
-            found["hidden_shift"] = float(measures.mahalanobis(hidden.mean(axis=0), *usual))
+            found["hidden"] = float(mahalanobis(hidden, *usual).mean())
+            found["hidden_shift"] = float(mahalanobis(hidden.mean(axis=0), *usual))
             found["hidden_spread"] = float(
                 output.hidden[speech | pause].std(axis=0).mean() / self.hidden_spread
             )
@@ -163,53 +139,6 @@ MEASURES = {
 }
 
 
-def speech_frames(top: np.ndarray, silent: np.ndarray, frame_shift: float) -> np.ndarray:
-    """False for silent classes, and for any class that stays on top longer than a phone can."""
-    run = _onsets(top).cumsum()
-    return np.asarray(~silent[top] & (np.bincount(run)[run] * frame_shift <= _LONGEST_PHONE))
-
-
-def frame_accuracy(
-    top: np.ndarray, labels: np.ndarray, silent: np.ndarray, frame_shift: float
-) -> float | None:
-    """Silence that was rightly recognised does not count; None if there is nothing else."""
-    right = (top == labels) | (silent[top] & silent[labels])
-    counted = speech_frames(top, silent, frame_shift) | ~right
-    return float(right[counted].mean()) if counted.any() else None
-
-
-def _onsets(top: np.ndarray) -> np.ndarray:
-    return np.concatenate([[True], top[1:] != top[:-1]])
-
-
 def _near(speech: np.ndarray, reach: int) -> np.ndarray:
     summed = np.concatenate([np.zeros(reach + 1, int), speech, np.zeros(reach, int)]).cumsum()
     return np.asarray(summed[2 * reach + 1 :] > summed[: len(speech)])
-
-
-class _Moments:
-    def __init__(self) -> None:
-        self._count, self._origin = 0, np.zeros(0)
-        self._sums, self._products = np.zeros(0), np.zeros(0)
-
-    def add(self, rows: np.ndarray) -> None:
-        units = rows.shape[1]
-        if not self._count:  # sums about a point near the mean keep their precision
-            self._origin = rows.mean(axis=0)
-            self._sums, self._products = np.zeros(units), np.zeros((units, units))
-        if units != len(self._sums):
-            raise InputError(f"hidden activations have {len(self._sums)} units, and then {units}")
-        centred = rows - self._origin
-        self._count += len(rows)
-        self._sums += centred.sum(axis=0)
-        self._products += centred.T @ centred
-
-    def summary(self) -> tuple[np.ndarray | None, np.ndarray | None, float]:
-        """Their mean, whitener and spread."""
-        if not self._count:
-            return None, None, 1.0
-        offset = self._sums / self._count
-        covariance = self._products / self._count - np.outer(offset, offset)
-        whitener = measures.whitening(covariance, _SHRINKAGE)
-        spread = max(float(np.sqrt(np.diag(covariance).clip(0)).mean()), 1e-12)
-        return (self._origin + offset).astype(np.float32), whitener.astype(np.float32), spread

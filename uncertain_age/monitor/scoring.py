@@ -8,7 +8,8 @@ from typing import Any
 from uncertain_age.errors import InputError
 from uncertain_age.kaldi.readers import Lookup, parse_matrix, read_entries
 from uncertain_age.monitor.inputs import hidden_of
-from uncertain_age.monitor.model import Monitor, Pooled, Score
+from uncertain_age.monitor.model import Monitor, Score
+from uncertain_age.monitor.pooled import COUNTS, Pooled
 from uncertain_age.monitor.posteriors import Format, plain_measures
 from uncertain_age.monitor.reference import MEASURES
 
@@ -20,7 +21,10 @@ _VERDICT = [field.name for field in dataclasses.fields(Score) if field.name != "
 def measure_archive(rspecifier: str, form: Format) -> Iterator[Row]:
     for key, raw in read_entries(rspecifier, parse_matrix):
         try:
-            found = plain_measures(form.probabilities(raw), form.frame_shift)
+            posteriors = form.probabilities(raw)
+            if form.softmax and not form.width:  # only their sizes give transposed logits away
+                form = dataclasses.replace(form, columns=posteriors.shape[1])
+            found = plain_measures(posteriors, form.frame_shift)
             yield {"id": key, "status": "ok", **found, "message": None}
         except InputError as error:
             yield _failure(key, _PLAIN, error)
@@ -58,14 +62,20 @@ class Scorer:
     def speakers(self, rows: Iterable[Row], utt2spk: Mapping[str, str]) -> Iterator[Row]:
         """From the rows of whole utterances. Those that failed are left out."""
         pools: dict[str, Pooled] = {}
+        speakers = set()
         for row in rows:
             if (speaker := utt2spk.get(row["id"])) is None:
                 raise InputError(f"--utt2spk lacks {row['id']}")
+            speakers.add(speaker)
             if row["status"] != "error":
                 pool = pools.setdefault(speaker, Pooled(self.monitor, self.level))
                 pool.add(Score(**{name: row[name] for name in _VERDICT}, measures=row))
-        return ({"id": speaker} | pools[speaker].score().as_row() for speaker in sorted(pools))
+        for speaker in sorted(speakers):
+            if speaker in pools:
+                yield {"id": speaker, **pools[speaker].score().as_row(), "message": None}
+            else:
+                yield _failure(speaker, (*_VERDICT, *COUNTS), "all its utterances failed")
 
 
-def _failure(key: str, fields: Iterable[str], error: InputError) -> Row:
+def _failure(key: str, fields: Iterable[str], error: InputError | str) -> Row:
     return {"id": key} | dict.fromkeys(fields) | {"status": "error", "message": str(error)}

@@ -11,9 +11,10 @@ import numpy as np
 
 from uncertain_age.audio.noise import CLEAN, Condition
 from uncertain_age.kaldi.datadir import Utterance
-from uncertain_age.monitor.fitting import threshold_of
+from uncertain_age.monitor.learning import Learner, same_class_shares, threshold_of
 from uncertain_age.monitor.measures import USUAL_SHIFT
-from uncertain_age.monitor.reference import Output, Reference, frame_accuracy
+from uncertain_age.monitor.reference import Output, Reference
+from uncertain_age.monitor.silence import frame_accuracy, speech_frames
 from uncertain_age.multistream.corpus import SILENCE
 from uncertain_age.multistream.decoder import Weights
 from uncertain_age.multistream.experiment import CLEAN_ONLY, NETWORKS, Experiment, monitor_dir
@@ -84,17 +85,17 @@ def _reference(experiment: Experiment, training: str, streams: Recogniser) -> Re
     own = experiment.corpus.sets["train"]
     sample = own[:: max(len(own) // _REFERENCE_UTTERANCES, 1)]
     silent = np.array(experiment.corpus.names) == SILENCE
-    outputs, seen, alignments = [], [], []
-    for example in experiment.training_examples(training, sample):
-        heard = streams.hear(example.features, [-1])
-        outputs.append(Output(posteriors := heard.posteriors[0], heard.hidden[0]))
-        top = posteriors.argmax(axis=1)
-        accuracy = frame_accuracy(top, example.labels, silent, USUAL_SHIFT)
-        seen.append((top, posteriors.max(axis=1), accuracy))
-        alignments.append(example.labels)
+    examples = list(experiment.training_examples(training, sample))
+    alignments = [example.labels for example in examples]
     counts = np.bincount(np.concatenate(alignments), minlength=len(silent))
-    threshold = threshold_of(seen, silent, USUAL_SHIFT)
-    return Reference.learn(outputs, USUAL_SHIFT, silent, counts, threshold, alignments)
+    learner, seen = Learner(USUAL_SHIFT, silent, counts), []
+    for example in examples:
+        heard = streams.hear(example.features, [-1])
+        learner.add(output := Output(heard.posteriors[0], heard.hidden[0]))
+        speech = speech_frames(output.top, silent, USUAL_SHIFT)
+        accuracy = frame_accuracy(output.top, example.labels, silent, speech)
+        seen.append((output.confidences[speech], accuracy))
+    return learner.reference(threshold_of(seen), same_class_shares(alignments, silent, USUAL_SHIFT))
 
 
 def _measure(

@@ -15,7 +15,7 @@ from uncertain_age.audio.noise import CLEAN, Condition
 from uncertain_age.kaldi.archives import open_writer
 from uncertain_age.kaldi.tables import write_table
 from uncertain_age.monitor import measures
-from uncertain_age.monitor.reference import speech_frames
+from uncertain_age.monitor.silence import speech_frames
 from uncertain_age.multistream.adapt import adapt
 from uncertain_age.multistream.bands import stream_name
 from uncertain_age.multistream.develop import Choice

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 
 from uncertain_age.audio.noise import seeded
-from uncertain_age.errors import InputError
 from uncertain_age.monitor.measures import FLOOR
 from uncertain_age.monitor.reference import Reference
 from uncertain_age.multistream.bands import stream_masks
@@ -80,12 +79,10 @@ class Recogniser:
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> "Recogniser":
         description, weights = bundle.read_description(folder), bundle.read_weights(folder)
-        try:
+        with bundle.opening(folder):
             decoder = Decoder(weights.pop("bigram"))
             options = Options(**description["options"])
             network = StreamNetwork.build(description["network"], len(decoder.bigram) - 1, options)
             network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
-        except (KeyError, TypeError, ValueError, RuntimeError) as error:
-            raise InputError(f"{folder}: damaged phone recogniser: {error!r}") from None
         decoder.compile()
         return cls(network.to(device).eval(), decoder)

@@ -9,7 +9,7 @@ import safetensors.numpy
 from uncertain_age.audio.noise import CLEAN, Condition
 from uncertain_age.errors import InputError
 from uncertain_age.monitor import measures
-from uncertain_age.monitor.fitting import correlation
+from uncertain_age.monitor.cases import correlation
 from uncertain_age.multistream.bands import stream_masks
 from uncertain_age.multistream.experiment import (
     CLEAN_ONLY,

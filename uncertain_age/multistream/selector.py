@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from uncertain_age.errors import InputError
-from uncertain_age.monitor.model import from_arrays, to_arrays
 from uncertain_age.monitor.predictor import Predictor, as_table
 from uncertain_age.monitor.reference import MEASURES, Output, Reference
+from uncertain_age.monitor.stored import from_arrays, to_arrays
 from uncertain_age.storage import bundle
 
 COLUMNS = (*MEASURES, "agreement", "smoothed_agreement", "silence_share", "bands")
@@ -91,7 +90,5 @@ class Selector:
     @classmethod
     def load(cls, folder: Path) -> "Selector":
         kinds = {"reference": Reference, "scales": Scales, "predictor": Predictor}
-        try:
+        with bundle.opening(folder):
             return cls(**from_arrays(bundle.read_weights(folder), kinds))
-        except (KeyError, TypeError) as error:
-            raise InputError(f"{folder}: not a monitor of streams: {error!r}") from None

@@ -14,25 +14,25 @@ from uncertain_age.cli.options.common import (
     add_paths,
     add_switch,
     natural_number,
+    number,
     positive_integer,
     probability,
 )
 
-
-def seconds(text: str) -> float:
-    if not 0 < (value := float(text)) < math.inf:
-        raise ValueError(text)
-    return value
+seconds = number(float, lambda value: 0 < value < math.inf, "a number of seconds above 0")
+frame_shift = number(float, lambda value: 0.001 <= value <= 0.2, "0.001 to 0.2 seconds")
+class_count = number(int, lambda count: 2 <= count <= 2**20, f"2 to {2**20:,} classes")
 
 
 def names(text: str) -> list[str]:
     return list(dict.fromkeys(word.strip().lower() for word in text.split(",")))
 
 
-def decibels(text: str) -> list[float]:
-    if not all(abs(value) <= 100 for value in map(float, names(text))):
-        raise ValueError(text)
-    return sorted(set(map(float, names(text))))
+decibels = number(
+    lambda text: sorted(set(map(float, names(text)))),
+    lambda values: all(abs(value) <= 100 for value in values),
+    "decibels from -100 to 100, such as -5,0,10",
+)
 
 
 def add_commands(commands: Any) -> None:
@@ -118,9 +118,11 @@ def _add_format(p: argparse.ArgumentParser) -> None:
 
 
 def _add_reading(p: argparse.ArgumentParser) -> None:
-    p.add_argument("--frame-shift", type=seconds, default=0.01, metavar="SECONDS", help="(0.01)")
+    p.add_argument(
+        "--frame-shift", type=frame_shift, default=0.01, metavar="SECONDS", help="(0.01)"
+    )
     p.add_argument("--class-map", type=Path, metavar="FILE", help="a column, then its phone")
-    p.add_argument("--classes", type=positive_integer, metavar="N", help="of sparse posteriors")
+    p.add_argument("--classes", type=class_count, metavar="N", help="of sparse posteriors")
     add_switch(p, "--softmax", "the rows are logits")
 
 

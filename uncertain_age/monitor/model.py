@@ -101,24 +101,14 @@ class Monitor:
         if not found["speech_seconds"]:  # all wrong if anyone spoke, and all right if not
             return self.verdict("no_speech", 0.0, None, level, False, None, None, measures)
         table = as_table([found])
-        scores = self.spread.standardise(table)
-        accuracy, sigma = self._predict(scores, table[0, 0])
+        scores, accuracy, sigma = self.spread.standardise(table), 0.0, None
+        if self.predictor:
+            usual = self.spread.at_fitted_lengths(table)
+            predicted = self.predictor.predict(self.spread.standardise(usual), usual[:, 0])
+            accuracy, sigma = (float(values[0]) for values in predicted)
         drift, merit = float(self.spread.drift(scores)[0]), float(self.spread.merit(scores)[0])
-        strange = foreign or not drift <= self.spread.limit
+        strange = foreign or bool(self.spread.too_brief(table)[0]) or not drift <= self.spread.limit
         return self.verdict("ok", accuracy, sigma, level, strange, drift, merit, measures)
-
-    def _predict(self, scores: np.ndarray, brevity: float) -> tuple[float, float | None]:
-        """Accuracy and σ. Fitting cannot tell how σ goes on beyond the lengths that it saw.
-
-        So assume the worst: longer speech gains nothing, and on shorter speech all of the error
-        grows as sampling error does.
-        """
-        if not self.predictor:
-            return 0.0, None
-        fitted = self.spread.mean[0] + self.spread.scale[0] * self.predictor.centres[:, 0]
-        within = np.clip([brevity], fitted.min(), fitted.max())
-        accuracy, sigma = self.predictor.predict(scores, within)
-        return float(accuracy[0]), float(sigma[0] * max(brevity / fitted.max(), 1))
 
     def verdict(
         self,

@@ -21,7 +21,9 @@ _LOGARITHMIC |= {"pause_doubt", "m_curve_distance", "hidden_spread"}
 _DISTANCES = np.isin(
     [*MEASURES], ["speech_seconds", "coactivation", "m_curve_distance", "hidden_shift"]
 )
-_LEAST_SCALES = np.where(np.isin([*MEASURES], ["speech_seconds", "speech_share"]), 0.1, 0.01)
+_LENGTHS = np.isin([*MEASURES], ["speech_seconds", "speech_share"])
+_LEAST_SCALES = np.where(_LENGTHS, 0.1, 0.01)
+_TOO_BRIEF = 1.1  # times the greatest brevity in fitting: about a fifth less speech
 _SIGNS = np.array(list(MEASURES.values()))
 
 
@@ -47,6 +49,7 @@ class Spread:
     whitener: np.ndarray
     limit: float  # of drift, beyond which a case is unfamiliar
     merits: np.ndarray  # percentiles of `merit`
+    lengths: np.ndarray | None = None  # (2, 2): the least and greatest of `_LENGTHS`
 
     @classmethod
     def fit(cls, table: np.ndarray) -> "Spread":
@@ -62,7 +65,20 @@ class Spread:
         # Few cases lie closer to their own mean than new ones will.
         margin = _STRANGE[1] * (1 + table.shape[1] / len(table))
         limit = max(float(np.quantile(drifts, _STRANGE[0]) * margin), 1)
-        return cls(mean, scale, floor, whitener, limit, np.percentile(scores @ _SIGNS, range(101)))
+        merits = np.percentile(scores @ _SIGNS, range(101))
+        lengths = np.quantile(table[:, _LENGTHS], [0, 1], axis=0)
+        return cls(mean, scale, floor, whitener, limit, merits, lengths)
+
+    def at_fitted_lengths(self, table: np.ndarray) -> np.ndarray:
+        """Fitting cannot tell how accuracy or σ goes on beyond the lengths that it saw."""
+        within = table.copy()
+        if self.lengths is not None:
+            within[:, _LENGTHS] = table[:, _LENGTHS].clip(*self.lengths)
+        return within
+
+    def too_brief(self, table: np.ndarray) -> np.ndarray:
+        briefest = np.inf if self.lengths is None else self.lengths[1, 0]
+        return np.asarray(table[:, 0] > _TOO_BRIEF * briefest)
 
     def standardise(self, table: np.ndarray) -> np.ndarray:
         return np.asarray(np.maximum(np.nan_to_num((table - self.mean) / self.scale), self.floor))

@@ -51,6 +51,7 @@ def check_shapes(arrays: Mapping[str, np.ndarray], classes: int, frame_shift: fl
         "hidden_whitener": (units, units),
         "whitener": (count, count),
         "merits": (101,),
+        "lengths": (2, 2),
         "centres": (centres, count),
         "coefficients": (1 + count + centres,),
         "variance": (4,),

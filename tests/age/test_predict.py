@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from encoders import with_ffmpeg, with_sndfile
 from scipy import signal
 from support import DATA, needs_data, speech, write_audio
 
@@ -84,6 +85,10 @@ def test_samples_of_any_layout_give_what_the_file_gives(model, tmp_path):
         (([np.nan] * 999, RATE), {}, InputError),
         (([], RATE), {}, InputError),
         ((HISS, 16), {}, InputError),
+        ((HISS, 4000), {}, InputError),
+        ((HISS, "16k"), {}, InputError),
+        ((RATE, HISS), {}, InputError),
+        (([[1, 2], [3]], RATE), {}, InputError),
         ("missing.wav", {}, InputError),
         ((HISS, RATE), {"channel": 2}, InputError),
         (HISS, {}, UsageError),
@@ -129,8 +134,36 @@ def test_a_child_and_a_man_are_told_apart_in_any_gain_or_silence(model, people):
     for x in (people[0][0], *people[1][:3]):
         age = model.predict((x, RATE)).age
         assert model.predict((x / 100, RATE)).age == pytest.approx(age, abs=0.1)
-        assert model.predict((np.pad(x, (77_777, 50_000)), RATE)).age == pytest.approx(age, abs=2)
-        assert model.predict((resample(x, RATE, 44100), 44100)).age == pytest.approx(age, abs=2)
+        assert model.predict((np.pad(x, (77_777, 50_000)), RATE)).age == age
+
+
+@needs_data
+def test_one_voice_gets_one_age_however_it_is_saved(model, people, tmp_path):
+    for clips in people:
+        x = np.concatenate(clips[:4])
+        x, fast = x / np.abs(x).max(), resample(0.9 * x / np.abs(x).max(), RATE, 44100)
+        age = model.predict((x, RATE)).age
+        for name, data in {
+            "24-bit": with_sndfile("WAV", "PCM_24", x),
+            "float": with_sndfile("WAV", "FLOAT", x),
+            "FLAC": with_sndfile("FLAC", "PCM_16", x),
+            "MP3": with_ffmpeg("mp3", "libmp3lame", x),
+            "M4A": with_ffmpeg("ipod", "aac", x),
+            "WebM": with_ffmpeg("webm", "libopus", x),
+            "stereo": with_sndfile("WAV", "PCM_16", np.c_[fast, 0.7 * fast], 44100),
+            "quiet": with_sndfile("WAV", "PCM_16", x / 16),
+            "padded": with_sndfile("WAV", "PCM_16", np.pad(x, (77_777, 50_000))),
+        }.items():
+            (tmp_path / name).write_bytes(data)
+            assert model.predict(tmp_path / name).age == pytest.approx(age, abs=2), name
+
+
+def test_a_timeline_counts_the_silence_before_the_speech(model):
+    plain, padded = (
+        model.predict((np.pad(speech(3), seconds * RATE), RATE), timeline=True).timeline
+        for seconds in (0, 7)
+    )
+    assert np.array(padded) == pytest.approx(np.add(plain, [7, 7, 0, 0, 0]))
 
 
 @needs_data

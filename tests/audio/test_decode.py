@@ -2,34 +2,18 @@ import csv
 import hashlib
 import io
 
-import av
 import numpy as np
 import pytest
 import soundfile
+from encoders import VOICE, with_ffmpeg, with_sndfile
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.signal import correlate
-from support import DATA, RATE, needs_data, speech
+from support import DATA, RATE, needs_data
 
 from uncertain_age.audio.decode import Audio, decode, encode_wav
-from uncertain_age.audio.signal import add_noise, one_channel, resample
+from uncertain_age.audio.signal import SilenceTrimmer, add_noise, one_channel, resample
 from uncertain_age.errors import InputError
-
-VOICE = speech(1.5)
-
-
-def with_sndfile(kind, subtype, samples=VOICE, rate=RATE):
-    buffer = io.BytesIO()
-    soundfile.write(buffer, samples, rate, subtype, format=kind)
-    return buffer.getvalue()
-
-
-def with_ffmpeg(kind, codec):
-    buffer = io.BytesIO()
-    with av.open(buffer, "w", format=kind) as container:
-        stream = container.add_stream(codec, rate=48000, layout="mono")
-        frame = av.AudioFrame.from_ndarray(resample(VOICE, RATE, 48000)[None], "flt", "mono")
-        frame.sample_rate = 48000
-        container.mux([*stream.encode(frame), *stream.encode(None)])
-    return buffer.getvalue()
 
 
 @pytest.mark.parametrize(
@@ -99,7 +83,12 @@ def test_streamed_wav_of_unknown_size(size):
         (b"ffconcat version 1.0\nfile other.wav\n", "not audio"),
         (with_sndfile("WAV", "PCM_16")[:9000], "truncated"),
         (with_sndfile("NIST", "ULAW")[:9000], "truncated"),
+        *((with_sndfile(k, "PCM_16")[:9000], "truncated") for k in ("AIFF", "RF64", "W64", "AU")),
         (with_sndfile("FLAC", "PCM_16")[:9000], "damaged"),
+        (with_ffmpeg("ipod", "aac")[:9000], "damaged"),
+        (with_sndfile("WAV", "PCM_16", rate=3), "rate of 3 Hz"),
+        (with_sndfile("WAV", "PCM_16", np.zeros((99, 65))), "65 channels"),
+        (with_sndfile("WAV", "DOUBLE", np.append(VOICE, 1e200)), "infinite"),
         (with_sndfile("WAV", "PCM_16", VOICE[:0]), "no samples"),
         (with_sndfile("WAV", "FLOAT", np.append(VOICE, np.nan)), "NaN"),
     ],
@@ -108,6 +97,27 @@ def test_streamed_wav_of_unknown_size(size):
 def test_bad_audio_is_named_with_its_cause(data, cause):
     with pytest.raises(InputError, match=f"^call.wav: .*{cause}"):
         decode(data, "call.wav")
+
+
+@pytest.mark.parametrize(
+    ("kind", "codec"), [("mp3", "libmp3lame"), ("webm", "libopus"), ("ogg", "libopus")]
+)
+def test_a_cut_off_stream_gives_what_is_there_and_one_line(kind, codec, caplog, capfd):
+    data = with_ffmpeg(kind, codec, np.tile(VOICE, 4))
+    whole = decode(data, kind)
+    assert not caplog.messages
+    assert 0.3 < decode(data[: len(data) // 2], kind).seconds / whole.seconds < 0.55
+    (line,) = caplog.messages
+    assert line.startswith(f"{kind}: seems truncated")
+    assert "Xing" not in capfd.readouterr().err  # a decoder's own chatter
+
+
+@given(st.lists(st.sampled_from([0.0, 0.0, 0.5])), st.lists(st.integers(0, 12)))
+def test_trimming_a_stream_is_trimming_the_whole(values, cuts):
+    trimmer, samples = SilenceTrimmer(), np.array(values, np.float32)
+    pieces = [p for block in np.split(samples, sorted(cuts)) for p in trimmer.push(block)]
+    assert [x for piece in pieces for x in piece] == np.trim_zeros(samples).tolist()
+    assert trimmer.skipped == len(samples) - len(np.trim_zeros(samples, "f"))
 
 
 def test_one_voice_on_two_channels_needs_no_choice():

@@ -3,10 +3,12 @@
 import multiprocessing
 import signal
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
-from uncertain_age.age.predictor import Found, Model, Settings
-from uncertain_age.age.requests import Request
+from uncertain_age.age.hearing import Found
+from uncertain_age.age.predictor import Model
+from uncertain_age.age.requests import Request, Settings
+from uncertain_age.errors import InputError
 
 _LARGEST_SHARE = 32  # requests that a worker takes at a time
 _worker: tuple[Model, Settings, bool]
@@ -25,6 +27,8 @@ def hear_all(
     try:
         share = min(len(requests) // (8 * jobs) + 1, _LARGEST_SHARE)
         yield from pool.map(_hear, requests, chunksize=share)
+    except BrokenExecutor:
+        raise InputError("a worker was killed, perhaps for lack of memory; lower --nj") from None
     finally:
         for process in context.active_children():
             process.kill()

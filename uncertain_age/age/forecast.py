@@ -113,8 +113,8 @@ def prior_tilt(text: str, trained: Sequence[float]) -> np.ndarray:
             if not re.fullmatch(r"\s*\d+\s*[-–]\s*\d+\s*", ages):
                 raise ValueError("expected whole years, such as 13-17 or 13-17:0.25")
             bounds, share = Age.parse(ages), float(weight) if colon else 1.0
-            if not 0 < share < np.inf:
-                raise ValueError("a weight must be positive")
+            if not 1e-12 <= share <= 1e12:
+                raise ValueError("a weight must be positive, from 1e-12 to 1e12")
         except ValueError as error:
             raise UsageError(f"the prior's '{part}': {error}") from None
         inside = (min(bounds.low, OLDEST - 1) < _MIDDLES) & (bounds.high + 1 > _MIDDLES)

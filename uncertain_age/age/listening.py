@@ -9,15 +9,13 @@ import numpy as np
 from uncertain_age.age.forecast import Forecast
 from uncertain_age.age.requests import Span
 from uncertain_age.audio.decode import Audio
+from uncertain_age.audio.signal import SilenceTrimmer
 from uncertain_age.errors import InputError
 from uncertain_age.kaldi.sources import MAX_OVERSHOOT
 from uncertain_age.screening.detector import Detector
 from uncertain_age.screening.levels import relative_logs
 from uncertain_age.screening.voices import Piece, Voices
 from uncertain_age.screening.windows import FRAME_RATE, Segmenter, Window
-
-_LOUDEST = 1e9  # times full scale; beyond it, powers overflow float32
-_LOWEST_RATE, _HIGHEST_RATE = 6000, 768_000  # Hz
 
 
 class Estimator(Protocol):
@@ -68,6 +66,8 @@ class Listener:
         self._spans, self._next = np.array(sorted(spans), float).reshape(-1, 2), 0
         self._before = np.r_[0, np.cumsum(np.diff(self._spans[:-1], axis=1))]  # seconds, by span
         self._segmenter: Segmenter | None = None
+        # So that padding shifts no frame, and changes nothing.
+        self._trimmer, self._rate = SilenceTrimmer(), 1
 
     def push(self, block: Audio, position: int) -> None:
         """`position` is the number of the block's first sample."""
@@ -80,7 +80,9 @@ class Listener:
             self.heard.duration += len(own) / block.rate
             if not self._segmenter:
                 self._segmenter = Segmenter(self._detector, block.rate, self._estimator.frame)
-            self._take(self._segmenter.push(own))
+                self._rate = block.rate
+            for piece in self._trimmer.push(own):
+                self._take(self._segmenter.push(piece))
             if stop > len(samples):
                 return
             self._next += 1
@@ -112,14 +114,6 @@ class Listener:
 
     def _time(self, frame: int) -> float:
         """In the recording, of a frame that was counted within the spans."""
-        n = np.searchsorted(self._before, frame / FRAME_RATE, "right") - 1
-        return float(self._spans[n, 0] + frame / FRAME_RATE - self._before[n])
-
-
-def check_block(block: Audio, name: str) -> None:
-    if not _LOWEST_RATE <= block.rate <= _HIGHEST_RATE:
-        raise InputError(
-            f"{name}: its rate of {block.rate} Hz is outside {_LOWEST_RATE} to {_HIGHEST_RATE} Hz"
-        )
-    if not np.abs(block.samples).max(initial=0) <= _LOUDEST:
-        raise InputError(f"{name}: samples are not finite, or far above a full scale of ±1")
+        seconds = frame / FRAME_RATE + self._trimmer.skipped / self._rate
+        n = np.searchsorted(self._before, seconds, "right") - 1
+        return float(self._spans[n, 0] + seconds - self._before[n])

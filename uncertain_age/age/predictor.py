@@ -1,49 +1,30 @@
 """A loaded model: from audio to an age with its interval, or to a reason why there is none."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from uncertain_age.age.forecast import Forecast, prior_tilt
-from uncertain_age.age.listening import Estimator, Heard, Listener, check_block
-from uncertain_age.age.requests import Part, Request
+from uncertain_age.age.hearing import Found, Hearing, pooled
+from uncertain_age.age.listening import Estimator, Heard
+from uncertain_age.age.requests import Part, Request, Settings
 from uncertain_age.age.result import Moment, Result
 from uncertain_age.age.stored import StoredModel
-from uncertain_age.audio.decode import Audio, blocks_of, decode_blocks, from_array
-from uncertain_age.audio.signal import distinct_channels, envelopes
+from uncertain_age.audio.decode import from_array
 from uncertain_age.errors import InputError, UsageError
 from uncertain_age.kaldi.sources import Source
-from uncertain_age.screening.bundled import BUNDLED
-from uncertain_age.screening.detector import Detector
-from uncertain_age.screening.voices import Voices
-from uncertain_age.storage.bundle import opening, read_description, read_weights
+from uncertain_age.screening.levels import relative_logs
+from uncertain_age.screening.windows import BANK, Window
+from uncertain_age.storage.bundle import opening
+
+__all__ = ["Found", "Model", "Settings"]
 
 AudioLike = str | os.PathLike[str] | tuple[Any, int]  # a file, or samples and their rate
-_LEAST_SECONDS = 0.4  # of speech
-# In hours of music, the detector is bound to slip now and then.
-_LEAST_SHARE, _ALWAYS_ENOUGH = 0.01, 10.0  # of a recording; seconds
 _MOMENT_WINDOWS = 3
-_TWO_VOICES = (
-    "more than one voice on this channel. For an age each, say who speaks when with --rttm or a "
-    "data directory with segments; if it is one person, give --one-speaker true"
-)
-
-
-@dataclass(frozen=True)
-class Settings:
-    level: float = 0.9  # of the interval
-    max_sigma: float | None = None  # years; above it, the result is `too_uncertain`
-    prior: str | None = None  # such as "13-17:1,18-60:3", instead of the training ages
-    one_speaker: bool = False  # skip the check for a second voice
-    timeline: bool = False  # also estimate each stretch of about eight seconds
-
-
-Found = tuple[Result, Heard | None]  # without speech to estimate from, the result says why
 
 
 class Model:
@@ -51,10 +32,20 @@ class Model:
         self.stored = StoredModel.open(folder)
         with opening(folder):
             self._estimator = _estimator(self.stored, device)
-        self._detector = Detector(read_weights(BUNDLED / "detector"))
-        self._voices = Voices(
-            read_description(BUNDLED / "voices"), read_weights(BUNDLED / "voices")
-        )
+            self._try_out()
+        self._hear = Hearing(self._estimator, self.stored.name)
+
+    def _try_out(self) -> None:
+        """So that a damaged description fails now, and not amid a user's results."""
+        samples = np.random.default_rng(0).normal(0, 0.1, BANK.rate // 4).astype(np.float32)
+        powers = BANK(samples)
+        window = Window(np.arange(len(powers)), powers, self._estimator.frame(samples, len(powers)))
+        heard = Heard([], [len(window)], [self._estimator.read(window, relative_logs(powers))])
+        with np.errstate(all="ignore"):
+            forecast = self._forecast(heard, slice(None), Settings())[0]
+            (age, sigma), bounds = forecast.estimate(), forecast.interval(0.5, self.stored.scores)
+        if not (forecast.scale > 0 and sigma >= 0 and bounds[0] <= age <= bounds[1]):
+            raise ValueError("its calibration gives no interval")
 
     def predict(self, audio: AudioLike, channel: int | None = None, **settings: Any) -> Result:
         """One result. `channel` counts from 1, and `settings` are those of `Settings`.
@@ -90,7 +81,7 @@ class Model:
         try:
             return self._hear(request, settings, one_each)
         except InputError as error:
-            blanks = (self._blank(request, part, settings) for part in request.parts)
+            blanks = (self._hear.blank(request, part, settings) for part in request.parts)
             return [(blank.declined("error", str(error)), None) for blank in blanks]
 
     def conclude(self, found: Found, settings: Settings) -> Result:
@@ -128,113 +119,6 @@ class Model:
     def _hear_one(self, audio: AudioLike, channel: int | None, settings: Settings) -> Found:
         return self._hear(_request(audio, channel), settings, one_each=True)[0]
 
-    def _hear(self, request: Request, settings: Settings, one_each: bool = False) -> list[Found]:
-        if request.error:
-            raise InputError(request.error)
-        name = request.path or (
-            request.audio.name if isinstance(request.audio, Source) else "samples"
-        )
-        listeners: list[list[Listener]] = []
-        position = 0
-        with _opened(request.audio, name) as blocks:
-            distinct = _distinct(blocks) if any(p.channel is None for p in request.parts) else None
-            for block in blocks():
-                check_block(block, name)
-                listeners = listeners or [
-                    self._listeners(p, distinct, settings) for p in request.parts
-                ]
-                for listener in (one for own in listeners for one in own):
-                    if listener.channel < len(block.samples):
-                        listener.push(block, position)
-                position += block.samples.shape[1]
-        found: list[Found] = []
-        for part, own in zip(request.parts, listeners, strict=True):
-            blank, width = self._blank(request, part, settings), len(block.samples)
-            try:
-                if not 0 <= own[0].channel < width:
-                    raise InputError(
-                        f"{name}: channel {blank.channel} is wanted, but it has {width}"
-                    )
-                heard = {one.channel + 1: one.finish(name, position / block.rate) for one in own}
-            except InputError as error:
-                if len(request.parts) == 1:
-                    raise
-                found.append((blank.declined("error", str(error)), None))
-                continue
-            found += self._screen(blank, heard, width > 1, one_each)
-        return found
-
-    def _listeners(
-        self, part: Part, distinct: list[int] | None, settings: Settings
-    ) -> list[Listener]:
-        voices = None if settings.one_speaker or part.spans is not None else self._voices
-        spans = [(0, np.inf)] if part.spans is None else part.spans
-        channels = (distinct or []) if part.channel is None else [part.channel]
-        return [Listener(self._detector, self._estimator, voices, c, spans) for c in channels]
-
-    def _screen(
-        self, blank: Result, channels: Mapping[int, Heard], stereo: bool, one_each: bool
-    ) -> Iterator[Found]:
-        live = {n: heard for n, heard in channels.items() if _enough(heard)}
-        if not live:
-            most = max(heard.seconds for heard in channels.values())
-            message = f"only {most:.1f} s sound like speech" if most else "no speech was found"
-            yield replace(blank, speech_seconds=most).declined("no_speech", message), None
-        elif len(live) > 1 and one_each:
-            numbers = " and ".join(map(str, live))
-            message = f"channels {numbers} hold different speech; say which channel is meant"
-            yield blank.declined("multiple_speakers", message), None
-        else:
-            for n, heard in live.items():
-                result = replace(
-                    blank,
-                    id=f"{blank.id}-{n}" if len(live) > 1 else blank.id,
-                    channel=n if stereo else blank.channel,
-                    speech_seconds=heard.seconds,
-                )
-                if heard.voices and self._voices.several(heard.voices):
-                    yield result.declined("multiple_speakers", _TWO_VOICES), None
-                else:
-                    yield result, heard
-
-    def _blank(self, request: Request, part: Part, settings: Settings) -> Result:
-        return Result(
-            id=part.id,
-            path=request.path,
-            channel=None if part.channel is None else part.channel + 1,
-            level=settings.level,
-            model=self.stored.name,
-            speaker=part.speaker,
-        )
-
-
-def pooled(speaker: str, found: Sequence[Found]) -> Found:
-    """One speaker's recordings as one. Those that gave no estimate are left out, and named."""
-    kept = [heard for _, heard in found if heard]
-    paths, channels = ({getattr(r, name) for r, _ in found} for name in ("path", "channel"))
-    result = replace(
-        next((r for r, heard in found if heard), found[0][0]),
-        id=speaker,
-        path=paths.pop() if len(paths) == 1 else None,
-        channel=channels.pop() if len(channels) == 1 else None,
-    )
-    if not kept:
-        return result, None
-    whole = Heard()
-    for heard in kept:
-        shift = whole.duration  # the recordings follow one another
-        whole.spans += [(start + shift, stop + shift) for start, stop in heard.spans]
-        whole.frames += heard.frames
-        whole.readings += heard.readings
-        whole.duration = max(shift + heard.duration, whole.spans[-1][1])
-    left_out = ", ".join(f"{r.id} ({r.status})" for r, heard in found if not heard)
-    message = f"left out: {left_out}" if left_out else None
-    return replace(result, speech_seconds=whole.seconds, message=message), whole
-
-
-def _enough(heard: Heard) -> bool:
-    return heard.seconds >= max(_LEAST_SECONDS, min(_LEAST_SHARE * heard.duration, _ALWAYS_ENOUGH))
-
 
 def _estimator(stored: StoredModel, device: str) -> Estimator:
     if stored.kind != "paper":
@@ -256,22 +140,3 @@ def _request(audio: AudioLike, channel: int | None) -> Request:
     if not (isinstance(audio, tuple) and len(audio) == 2):
         raise UsageError("audio is a file's name, or (samples, sample_rate)")
     return Request(from_array(*audio), None, (Part("samples", channel=index),))
-
-
-@contextmanager
-def _opened(audio: Source | Audio, name: str) -> Iterator[Callable[[], Iterator[Audio]]]:
-    """Yield a function that gives the blocks, as often as it is called."""
-    if isinstance(audio, Audio):
-        yield lambda: blocks_of(audio)
-    else:
-        with audio.open() as file:
-            yield lambda: decode_blocks(file, name)
-
-
-def _distinct(blocks: Callable[[], Iterator[Audio]]) -> list[int]:
-    levels = []
-    for block in blocks():
-        if len(block.samples) == 1:
-            return [0]
-        levels.append(envelopes(block))
-    return distinct_channels(np.hstack(levels))

@@ -10,14 +10,26 @@ import numpy as np
 from uncertain_age.age.forecast import Forecast
 from uncertain_age.age.speech import weights_of
 from uncertain_age.age.stored import StoredModel
-from uncertain_age.errors import InputError
+from uncertain_age.errors import InputError, UsageError
 from uncertain_age.kaldi.datadir import Utterance
-from uncertain_age.storage.bundle import read_weights, save_bundle
+from uncertain_age.storage.bundle import WEIGHTS, read_weights, save_bundle
+from uncertain_age.storage.files import locked
+from uncertain_age.storage.stamps import content_digest
 from uncertain_age.uncertainty.conformal import Scores, speakers_needed
 
 log = logging.getLogger(__name__)
 
 _FACTORS = 1.08 ** np.arange(-12, 30)  # on σ, from 0.4 to 9
+
+
+def check_folder(model: StoredModel, folder: Path) -> None:
+    """It may hold only what a killed calibration of this model leaves."""
+    left = [path.name for path in folder.glob("[!.]*")]
+    if left and (left, content_digest(folder / WEIGHTS)) != (
+        [WEIGHTS],
+        model.description["weights_sha256"],
+    ):
+        raise UsageError(f"{folder}: is not empty; name a new folder")
 
 
 def check_speakers(model: StoredModel, utterances: Sequence[Utterance], level: float) -> None:
@@ -62,7 +74,9 @@ def recalibrate(
         "intervals": {"scale": model.scale * factor, "scores": asdict(scores)},
         "data": data | {"calibration_speakers": sorted({u.speaker for u in utterances})},
     }
-    save_bundle(folder, description, read_weights(model.folder))
+    with locked(folder):
+        check_folder(model, folder)
+        save_bundle(folder, description, read_weights(model.folder))
     log.info(
         "%s: calibrated on %d speakers. σ is scaled by %.2f, and at a level of %g their intervals "
         "are %.1f years wide",

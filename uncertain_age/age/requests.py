@@ -1,4 +1,4 @@
-"""What is to be estimated: recordings, and the parts of them that belong to one speaker."""
+"""What is to be estimated: recordings, the parts of them that belong to one speaker, and how."""
 
 import math
 from collections import defaultdict
@@ -29,6 +29,15 @@ class Request:
     path: str | None  # as the user gave it
     parts: tuple[Part, ...]
     error: str | None = None  # why it cannot be read, if that is known already
+
+
+@dataclass(frozen=True)
+class Settings:
+    level: float = 0.9  # of the interval
+    max_sigma: float | None = None  # years; above it, the result is `too_uncertain`
+    prior: str | None = None  # such as "13-17:1,18-60:3", instead of the training ages
+    one_speaker: bool = False  # skip the check for a second voice
+    timeline: bool = False  # also estimate each stretch of about eight seconds
 
 
 def merged(spans: Iterable[Span]) -> tuple[Span, ...]:

@@ -1,6 +1,5 @@
 """Who speaks when, from an RTTM file."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from uncertain_age.age.requests import Part, Request, Span, merged
 from uncertain_age.errors import InputError
 from uncertain_age.storage.files import read_text
 
+_LONGEST = 1e9  # seconds
 Turns = dict[tuple[int, str], list[Span]]  # by channel, counted from 1, and speaker
 
 
@@ -22,7 +22,7 @@ def read_rttm(path: Path) -> dict[str, Turns]:
         try:
             start, length = (float(field.replace(",", ".")) for field in fields[3:5])
             channel = 1 if fields[2] == "<NA>" else int({"A": 1, "B": 2}.get(fields[2], fields[2]))
-            if not (0 <= start < math.inf and 0 <= length < math.inf and channel >= 0):
+            if not (0 <= start <= start + length < _LONGEST and 0 <= channel < 1000):
                 raise ValueError
             recordings[fields[1]][channel, fields[7]].append((start, start + length))
         except (ValueError, IndexError):

@@ -1,8 +1,11 @@
-"""Choosing a channel, resampling and mixing in noise."""
+"""Choosing a channel, trimming, resampling and mixing in noise."""
+
+from collections.abc import Iterator
 
 import numpy as np
 import soxr
 
+from uncertain_age.audio.containers import BLOCK
 from uncertain_age.audio.decode import Audio
 from uncertain_age.errors import InputError
 
@@ -55,6 +58,27 @@ def distinct_channels(levels: np.ndarray) -> list[int]:
         if not any(alike[channel, k] or (levels[channel] == levels[k]).all() for k in kept):
             kept.append(channel)
     return sorted(kept)
+
+
+class SilenceTrimmer:
+    """Passes on a stream of samples, but for the zeros at its two ends."""
+
+    def __init__(self) -> None:
+        self.skipped = 0  # at the start
+        self._held: int | None = None  # zeros that may prove to be the end
+
+    def push(self, samples: np.ndarray) -> Iterator[np.ndarray]:
+        live = samples != 0
+        start = int(live.argmax()) if live.any() else len(samples)
+        if self._held is None:
+            self.skipped += start
+        else:
+            self._held += start
+        if start < len(samples):
+            for left in range(self._held or 0, 0, -BLOCK):
+                yield np.zeros(min(left, BLOCK), np.float32)
+            self._held = int(live[::-1].argmax())
+            yield samples[start : len(samples) - self._held]
 
 
 def resample(samples: np.ndarray, rate: float, new_rate: float) -> np.ndarray:

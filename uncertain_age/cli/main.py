@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if words and words[0] in _LAUNCHERS and words[1:] not in (["--help"], ["-h"]):
             _LAUNCHERS[words[0]](words[1:])
             return 0
-        return _dispatch(build_parser().parse_args(map(_hyphenate, words)), words)
+        return _dispatch(build_parser().parse_args(words), words)
     except InputError as error:
         log.error("%s", error)
         return 2 if isinstance(error, UsageError) else 1
@@ -50,12 +50,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
-
-
-def _hyphenate(word: str) -> str:
-    """Kaldi takes --mfcc_config for --mfcc-config."""
-    name, equals, value = word.partition("=")
-    return name.replace("_", "-") + equals + value if word.startswith("--") else word
 
 
 def _dispatch(args: argparse.Namespace, words: list[str]) -> int:

@@ -19,13 +19,16 @@ class _Parser(argparse.ArgumentParser):
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         words = list(args)
-        # Else the value of a misspelt option is taken for an input, and blamed.
-        for word in words if not self._subparsers else ():
+        for n, word in enumerate(words if not self._subparsers else ()):
             if word == "--":
                 break
-            name = word.partition("=")[0]
-            if re.fullmatch(r"--\S+", name) and name not in self._option_string_actions:
-                self.error(f"no option {name}{_meant(name, self._option_string_actions)}")
+            name, equals, value = word.partition("=")
+            if re.fullmatch(r"--\S+", name):
+                name = name.replace("_", "-")  # as Kaldi takes --mfcc_config for --mfcc-config
+                words[n] = name + equals + value
+                # Else the value of a misspelt option is taken for an input, and blamed.
+                if name not in self._option_string_actions:
+                    self.error(f"no option {name}{_meant(name, self._option_string_actions)}")
         return super().parse_known_args(words, namespace)
 
     def error(self, message: str) -> NoReturn:

@@ -8,9 +8,10 @@ from dataclasses import replace
 
 from uncertain_age import load_model
 from uncertain_age.age.batch import hear_all
+from uncertain_age.age.hearing import Found, pooled
 from uncertain_age.age.inputs import labelled_utterances, list_requests
-from uncertain_age.age.predictor import Found, Model, Settings, pooled
-from uncertain_age.age.requests import Request, requests_of
+from uncertain_age.age.predictor import Model
+from uncertain_age.age.requests import Request, Settings, requests_of
 from uncertain_age.age.result import Result
 from uncertain_age.age.turns import with_turns
 from uncertain_age.errors import InputError, UsageError
@@ -110,11 +111,10 @@ def _by_speaker(found: Iterable[Found], everyone: str | None) -> Iterator[Found]
 
 
 def calibrate(args: argparse.Namespace) -> int:
-    from uncertain_age.age.recalibration import check_speakers, recalibrate
+    from uncertain_age.age.recalibration import check_folder, check_speakers, recalibrate
 
     model = _load(args)
-    if args.out_dir.exists() and any(args.out_dir.iterdir()):
-        raise UsageError(f"{args.out_dir}: is not empty; name a new folder")
+    check_folder(model.stored, args.out_dir)
     utterances = {u.id: u for u in labelled_utterances(args.data)}
     if unlabelled := [key for key, u in utterances.items() if not u.age]:
         raise InputError(

@@ -1,9 +1,11 @@
 """Reading text and JSON, and writing files whole or not at all."""
 
+import functools
 import json
 import logging
 import os
 import uuid
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +25,8 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
+    for abandoned in _partial_files(path.parent).pop(path.name, ()):
+        abandoned.unlink(missing_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         with partial.open("wb") as stream:
@@ -31,10 +35,22 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             os.fsync(stream.fileno())
         partial.replace(path)
     except OSError as error:
-        error.filename = error.filename or str(path)  # a full disk names no file
+        if error.filename in (None, str(partial)):  # a full disk names no file
+            if isinstance(error, FileNotFoundError):
+                error.strerror = "another run removed it, or is writing it too"
+            error.filename = str(path)
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+@functools.cache
+def _partial_files(folder: Path) -> dict[str, list[Path]]:
+    """What killed runs left, by the name that it was to get. Listed once: folders can be large."""
+    found = defaultdict(list)
+    for partial in folder.glob(".*.????????.partial"):
+        found[partial.name[1:].rsplit(".", 2)[0]].append(partial)
+    return found
 
 
 def write_bytes(path: Path, data: bytes) -> None:
@@ -83,6 +99,8 @@ def _parse_json(text: str, path: Path, first_line: int) -> Any:
     except json.JSONDecodeError as error:
         line = first_line + error.lineno - 1
         raise InputError(f"{path}:{line}: damaged JSON: {error.msg}") from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{path}: damaged JSON: too long a number, or nested too deep") from None
 
 
 @contextmanager

@@ -3,12 +3,16 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable
+import stat
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from uncertain_age.errors import InputError
 from uncertain_age.storage.files import read_json, write_json
+
+_MOST_HASHED = 2**25  # bytes; a larger output is known by its size, so that checking stays quick
 
 
 def digest(*values: Any) -> str:
@@ -27,10 +31,21 @@ def content_digest(path: Path) -> str | None:
 
 def file_state(path: str | Path) -> tuple[int, int] | None:
     """Size and modification time: a cheap stand-in for the content of audio and archives."""
-    if not os.path.isfile(path):
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):  # any word of a command line may be asked about
         return None
-    status = os.stat(path)
-    return status.st_size, status.st_mtime_ns
+    return (status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
+
+
+def seal(path: Path) -> str | int | None:
+    """What shows later that an output has been cut short or damaged."""
+    state = file_state(path)
+    return state[0] if state and state[0] > _MOST_HASHED else content_digest(path)
+
+
+def are_intact(folder: Path, seals: Mapping[str, object]) -> bool:
+    return all(seal(folder / name) == value for name, value in seals.items())
 
 
 @dataclass(frozen=True)
@@ -46,17 +61,22 @@ class Stamp:
         return self.directory / f".{self.name}.done"
 
     def is_current(self) -> bool:
-        if not self.path.is_file():
-            return False
-        stored = read_json(self.path)
-        return stored["inputs"] == self.inputs and all(
-            (self.directory / output).exists() for output in stored["outputs"]
-        )
+        try:
+            stored = read_json(self.path)
+            return (
+                stored["inputs"] == self.inputs
+                and all((self.directory / output).exists() for output in stored["outputs"])
+                and are_intact(self.directory, dict(stored.get("seals", {})))
+            )
+        except (FileNotFoundError, InputError, LookupError, TypeError, ValueError):
+            return False  # a damaged stamp vouches for nothing
 
     def clear(self) -> None:
         """Call before touching outputs, so that a kill cannot leave a stamp on mixed ones."""
         self.path.unlink(missing_ok=True)
 
-    def write(self, outputs: Iterable[Path]) -> None:
+    def write(self, outputs: Iterable[Path], sealed: bool = False) -> None:
+        """`sealed` outputs are not for users to edit: any change to them undoes the stamp."""
         names = [os.path.relpath(output, self.directory) for output in outputs]
-        write_json(self.path, {"inputs": self.inputs, "outputs": names})
+        seals = {name: seal(self.directory / name) for name in names if sealed}
+        write_json(self.path, {"inputs": self.inputs, "outputs": names, "seals": seals})

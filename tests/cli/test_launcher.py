@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import COMMAND, ROOT, cli, run
 
-from uncertain_age.cli.jobs import shell_word
+from uncertain_age.cli.arrays import shell_word
 
 
 def test_jobs_follow_run_pls_conventions(tmp_path):

@@ -1,5 +1,6 @@
 """Kaldi's launcher convention: `[--name value]... [JOB=1:N] LOG COMMAND...`."""
 
+import os
 import re
 import sys
 from collections import deque
@@ -10,10 +11,12 @@ from pathlib import Path
 from uncertain_age.errors import InputError, UsageError
 
 SELF = (sys.executable, "-P", "-m", "uncertain_age")
-_RANGE = re.compile(r"([A-Za-z_]\w*)=(\d+)(?::(\d+))?")
+_RANGE = re.compile(r"([A-Za-z_]\w*)=(\d+)(?::(\d+))?", re.ASCII)
+_MOST = 1_000_000  # of jobs, threads or GPUs
+_SAFE = re.compile(r"[\w@%+=:,./-]+", re.ASCII)
 _COUNTS = ("--max-jobs-run", "--num-threads", "--gpu")
-# How run.pl, and queue.pl or slurm.pl, end the log of a job that went well.
-_SUCCESS = re.compile(r"# (Ended \(code 0\)|Finished at .* with status 0$)")
+# How run.pl, and queue.pl or slurm.pl, end a job's log.
+_ENDING = re.compile(r"# (?:Ended \(code ([^)]+)\)|Finished at .* with status (\d+)$)")
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class JobArray:
     max_jobs: int  # 0 for no limit
     threads: int
     gpus: int
-    options: dict[str, str]  # any others
+    options: dict[str, str | None]  # any others; None for a flag
     variable: str | None  # None for a single job
     numbers: range
     log: str
@@ -29,27 +32,29 @@ class JobArray:
 
     @classmethod
     def parse(cls, arguments: Sequence[str]) -> "JobArray":
-        words, options, array = deque(arguments), {}, None
+        words, options, array = deque(arguments), dict[str, str | None](), None
         while len(words) > 1:
             if words[0].startswith("--"):
                 name, equals, value = words.popleft().partition("=")
-                options[name] = value if equals else words.popleft()
+                flag = words[0].startswith("--") or _RANGE.fullmatch(words[0])
+                options[name] = value if equals else None if flag else words.popleft()
             elif not array and (array := _RANGE.fullmatch(words[0])):
                 words.popleft()
             else:
                 break
         if len(words) < 2 or words[0].startswith("-"):
             raise UsageError("expected [--name value]... [JOB=1:N] LOG COMMAND...")
-        counts = [options.pop(name, "0") for name in _COUNTS]
-        if not all(map(str.isdecimal, counts)):
-            raise UsageError(f"{', '.join(_COUNTS)} take whole numbers")
+        limit, threads, gpus = (_count(name, options.pop(name, "0")) for name in _COUNTS)
         log = words.popleft()
-        first, last = (int(array[2]), int(array[3] or array[2])) if array else (1, 1)
+        if not log or re.fullmatch(r"\w+=[-\w:]*", log):
+            raise UsageError(f"'{log}' is neither the name of a log nor a range such as JOB=1:4")
+        first, last = (
+            (_count(array[1], n) for n in (array[2], array[3] or array[2])) if array else (1, 1)
+        )
         if array and not 1 <= first <= last:
             raise UsageError(f"{array[0]} is not a range that starts at 1 or above")
         if array and first < last and array[1] not in log:
             raise UsageError(f"the log name {log} must contain {array[1]}")
-        limit, threads, gpus = map(int, counts)
         variable, numbers = array[1] if array else None, range(first, last + 1)
         return cls(limit, max(threads, 1), gpus, options, variable, numbers, log, tuple(words))
 
@@ -62,26 +67,44 @@ class JobArray:
     def command_of(self, number: int) -> str:
         return self.fill(" ".join(map(_as_run_pl_quotes, self.words)), number)
 
-    def failed(self) -> list[Path]:
-        return [log for log in map(self.log_of, self.numbers) if not succeeded(log)]
-
-    def raise_if_failed(self) -> None:
-        if failed := self.failed():
+    def raise_if_any(self, failed: Sequence[Path]) -> None:
+        if failed:
             raise InputError(f"{len(failed)} of {len(self.numbers)} jobs failed; see {failed[0]}")
+
+
+def _count(name: str, text: str | None) -> int:
+    if not (text and re.fullmatch(r"[0-9]{1,7}", text) and int(text) <= _MOST):
+        raise UsageError(f"{name} takes whole numbers up to {_MOST:,}")
+    return int(text)
+
+
+def shell_word(word: str) -> str:
+    """Launchers requote words with white space, and bash then parses them: so leave none."""
+    if _SAFE.fullmatch(word):
+        return word
+    escaped = (
+        chr(byte) if _SAFE.fullmatch(chr(byte)) else f"\\x{byte:02x}" for byte in os.fsencode(word)
+    )
+    return f"$'{''.join(escaped)}'"
 
 
 def _as_run_pl_quotes(word: str) -> str:
     """Only words with white space are quoted, so that `|` and `>` act as operators."""
-    if re.fullmatch(r"\S+", word):
+    if re.fullmatch(r"\S+", word, re.ASCII):
         return word
     return f"'{word}'" if '"' in word else f'"{word}"'
 
 
 def log_lines(log: Path) -> list[str]:
     """The finished lines of a log that may not have begun."""
-    return log.read_text(errors="replace").split("\n")[:-1] if log.is_file() else []
+    try:
+        return log.read_text(errors="replace").split("\n")[:-1]
+    except FileNotFoundError:
+        return []
 
 
-def succeeded(log: Path) -> bool:
-    closing = [line for line in log_lines(log) if line.startswith("# ")][-1:]
-    return any(map(_SUCCESS.match, closing))
+def exit_status(log: Path) -> str | None:
+    """As the log's last remark gives it; None if the job has not ended."""
+    remark = next((line for line in reversed(log_lines(log)) if line.startswith("# ")), "")
+    ending = _ENDING.match(remark)
+    return ending[1] or ending[2] if ending else None

@@ -37,9 +37,16 @@ options=(stage stop_stage corpus corpus_dir join_speakers folds test_corpus test
   noise_dir ctm ali_dir encoder)
 age_parse "$@"
 [ ${#others[@]} -eq 0 ] || age_usage_error "unknown option ${others[0]}"
-[[ $stage =~ ^[0-7]$ && $stop_stage =~ ^[1-9][0-9]*$ && $stage -le $stop_stage ]] ||
-  age_usage_error "stages run from 1 to 7, and --stop-stage cannot be below --stage"
-[[ $join_speakers =~ ^(true|false)$ ]] || age_usage_error "--join-speakers is true or false"
+age_expect '[0-7]' "a stage from 1 to 7" stage
+age_expect '[1-9][0-9]{0,8}' "a whole number above 0" stop_stage folds epochs nj num_threads
+age_expect '[0-9]{1,9}' "a whole number" seed
+age_expect 'true|false' "true or false" join_speakers skip_bad
+age_expect 'auto|cpu|cuda' "auto, cpu or cuda" device
+age_expect '[^=]+=.*' SLICE=VALUE train_on
+[ "$stage" -le "$stop_stage" ] || age_usage_error "--stop-stage cannot be below --stage"
+[ -z "$folds" ] || [ -z "$test_corpus" ] || age_usage_error "give --folds or --test-corpus, not both"
+[[ -z $ages$recording_year || $corpus == sre08_10 || $test_corpus == sre08_10 ]] ||
+  age_usage_error "--ages and --recording-year are only for sre08_10"
 [ "$corpus" != simulated ] || [ -z "$corpus_dir" ] || age_usage_error "--corpus-dir needs --corpus"
 [ -n "$test_corpus" ] || [ -z "$test_corpus_dir" ] ||
   age_usage_error "--test-corpus-dir needs --test-corpus"
@@ -50,7 +57,7 @@ done
 # A user's table or directory gives its own name, so that several can share a work directory.
 data_name() {
   local base=$1
-  if [[ $1 =~ ^(table|kaldi)$ && -n $2 ]]; then base=$1_$(basename "${2%.[ctCT][sS][vV]}"); fi
+  if [[ $1 =~ ^(table|kaldi)$ && -n $2 ]]; then base=$1_$(basename -- "${2%.[ctCT][sS][vV]}"); fi
   if $join_speakers; then base+=_joined; fi
   echo "$base"
 }
@@ -59,7 +66,7 @@ test_data=${test_corpus:+$work_dir/data/$(data_name "$test_corpus" "$test_corpus
 [ "$test_data" != "$data" ] || test_data+=_test
 relation=on
 [[ $train_on != *!=* ]] || relation=without
-: "${name:=${data##*/}_$(basename "${system%.yaml}")${folds:+_${folds}fold}${train_on:+_${relation}_${train_on#*=}}${test_data:+_to_${test_data##*/}}}"
+: "${name:=${data##*/}_$(basename -- "${system%.yaml}")${folds:+_${folds}fold}${train_on:+_${relation}_${train_on#*=}}${test_data:+_to_${test_data##*/}}}"
 exp=$work_dir/exp/$name
 [ "$corpus" != simulated ] || [ "$system" != paper ] || : "${epochs:=3}"
 
@@ -71,13 +78,21 @@ prepare() {
   if [ "$1" = sre08_10 ]; then
     labels=(${ages:+--ages "$ages"} ${recording_year:+--recording-year "$recording_year"})
   fi
-  "$age_root/local/prepare_$1.sh" --join-speakers "$join_speakers" "${labels[@]}" \
+  age_run "$age_root/local/prepare_$1.sh" --join-speakers "$join_speakers" "${labels[@]}" \
     --download-dir "$work_dir/downloads" ${2:+"$2"} "$3"
 }
 jobs=(${nj:+--nj "$nj"} ${cmd:+--cmd "$cmd"})
 hardware=(${device:+--device "$device"} ${num_threads:+--num-threads "$num_threads"})
-for_features=()
-[[ $system != *encoder* ]] || for_features=("${hardware[@]}")  # only it has a network there
+
+# The steps lock what they write. These locks also cover the gaps between steps, in which another
+# run could put its own features in the data directory, or its own model in the experiment.
+age_claim 7 "$exp"
+if [ "$stage" -le 3 ]; then
+  claimed=("$data" ${test_data:+"$test_data"})  # in one order for all, so that none waits forever
+  [[ ${claimed[-1]} > $data ]] || claimed=(${test_data:+"$test_data"} "$data")
+  age_claim 8 "${claimed[0]}"
+  [ -z "$test_data" ] || age_claim 9 "${claimed[1]}"
+fi
 
 if wanted 1 prepare; then
   prepare "$corpus" "$corpus_dir" "$data"
@@ -85,26 +100,27 @@ if wanted 1 prepare; then
 fi
 if wanted 2 features; then
   for dir in "$data" ${test_data:+"$test_data"}; do
-    "$age_root/steps/make_features.sh" --system "$system" "${jobs[@]}" \
-      ${encoder:+--encoder "$encoder"} "${for_features[@]}" \
+    age_run "$age_root/steps/make_features.sh" --system "$system" "${jobs[@]}" \
+      ${encoder:+--encoder "$encoder"} "${hardware[@]}" \
       ${skip_bad:+--skip-bad "$skip_bad"} "$dir"
   done
 fi
 if wanted 3 folds; then
-  "$age_root/steps/make_folds.sh" ${folds:+--folds "$folds"} ${train_on:+--train-on "$train_on"} \
+  age_run "$age_root/steps/make_folds.sh" ${folds:+--folds "$folds"} ${train_on:+--train-on "$train_on"} \
     ${test_data:+--test-data "$test_data"} "$data" "$exp/folds"
 fi
+exec 8>&- 9>&-
 if wanted 4 train; then
-  "$age_root/steps/train_age.sh" --system "$system" "${jobs[@]}" "${hardware[@]}" \
+  age_run "$age_root/steps/train_age.sh" --system "$system" "${jobs[@]}" "${hardware[@]}" \
     ${epochs:+--epochs "$epochs"} ${seed:+--seed "$seed"} \
     ${noise_dir:+--noise-dir "$noise_dir"} "$exp/folds" "$exp/model"
 fi
 if wanted 5 score; then
-  "$age_root/steps/score_age.sh" --report false "${jobs[@]}" "${hardware[@]}" \
+  age_run "$age_root/steps/score_age.sh" --report false "${jobs[@]}" "${hardware[@]}" \
     "$exp/model" "$exp/folds" "$exp/score"
 fi
 if wanted 6 report; then
-  "$age_root/steps/make_report.sh" "$exp/score"
+  age_run "$age_root/steps/make_report.sh" "$exp/score"
 fi
 if wanted 7 monitor; then
   phones=(${ctm:+--ctm "$ctm"} ${ali_dir:+--ali-dir "$ali_dir"} ${seed:+--seed "$seed"})
@@ -113,7 +129,7 @@ if wanted 7 monitor; then
     timit) phones+=(--fold true) ;;
   esac
   if [ -n "$ctm$ali_dir" ] || [ -f "$data/phones.ctm" ]; then
-    "$age_root/steps/run_multistream.sh" "${phones[@]}" "${jobs[@]}" "${hardware[@]}" \
+    age_run "$age_root/steps/run_multistream.sh" "${phones[@]}" "${jobs[@]}" "${hardware[@]}" \
       "$data" "$exp/multistream"
   else
     echo "Skipped: this corpus has no phone alignments; see --ctm and --ali-dir" >&2

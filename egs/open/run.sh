@@ -21,7 +21,7 @@ for corpus in speechocean762 crema_d common_voice; do
   if [ -n "${!corpus}" ]; then
     [ -z "$corpus_dir" ] || age_usage_error "give --corpus-dir or the downloads, not both"
     downloads+=("$work_dir/data/$corpus")
-    "$age_root/local/prepare_$corpus.sh" "${!corpus}" "${downloads[-1]}"
+    age_run "$age_root/local/prepare_$corpus.sh" "${!corpus}" "${downloads[-1]}"
   fi
 done
 if [ -n "$corpus_dir" ]; then

@@ -12,10 +12,10 @@ corpus_dir='' swbd_dir='' folds=15 system=paper name=''
 options=(corpus_dir swbd_dir folds system name)
 age_parse "$@"
 [ -n "$corpus_dir" ] || age_usage_error "--corpus-dir is needed"
-: "${name:=$(basename "${system%.yaml}")}"
+: "${name:=$(basename -- "${system%.yaml}")}"
 
 recipe=("$age_root/run.sh" --corpus sre08_10 --corpus-dir "$corpus_dir"
   --system "$system" --work-dir "$age_root/egs/sre08_10" "${others[@]}")
-"${recipe[@]}" --folds "$folds" --name "${name}_table1"
+age_run "${recipe[@]}" --folds "$folds" --name "${name}_table1"
 [ -z "$swbd_dir" ] ||
-  "${recipe[@]}" --test-corpus switchboard --test-corpus-dir "$swbd_dir" --name "${name}_table2"
+  exec "${recipe[@]}" --test-corpus switchboard --test-corpus-dir "$swbd_dir" --name "${name}_table2"

@@ -9,7 +9,7 @@ age_phone_recipe() {
   options=(corpus_dir work_dir)
   age_parse "$@"
   [ -n "$corpus_dir" ] || age_usage_error "--corpus-dir is needed"
-  "$age_root/local/prepare_$corpus.sh" "$corpus_dir" "$work_dir/data/$corpus"
+  age_run "$age_root/local/prepare_$corpus.sh" "$corpus_dir" "$work_dir/data/$corpus"
   exec "$age_root/steps/run_multistream.sh" --fold true "${others[@]}" \
     "$work_dir/data/$corpus" "$work_dir/exp/multistream"
 }

@@ -66,4 +66,4 @@ def test_a_single_case_still_gives_a_page():
         "statuses": {},
     }
     metrics = context | {"unlabelled": 0, "fitted": vars(FITTED)} | evaluate(CASES[:1], 0.9, [])
-    assert "<b>2.00</b>" in render(metrics)
+    assert "<b>2.00</b>" in render(metrics)[0]

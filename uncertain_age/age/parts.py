@@ -1,5 +1,6 @@
 """A scoring job: one model's estimates for some utterances, kept in a file."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,14 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from uncertain_age.age.requests import requests_of
+from uncertain_age.age.requests import Settings, requests_of
+from uncertain_age.age.runs import archive_states
 from uncertain_age.age.speech import read_voiced
 from uncertain_age.age.stored import StoredModel
 from uncertain_age.age.variants import CONSTANT, CONTROL, REPORTED, sigma_by_age
 from uncertain_age.errors import InputError
 from uncertain_age.kaldi.archives import count_rows
 from uncertain_age.kaldi.datadir import Utterance, read_data_dir
-from uncertain_age.storage.files import write_jsonl
+from uncertain_age.screening.bundled import BUNDLED, SCREENING
+from uncertain_age.storage.bundle import bundle_checksum
+from uncertain_age.storage.files import read_jsonl, write_jsonl
+from uncertain_age.storage.stamps import digest
 
 Row = dict[str, Any]  # fields of a Result; with an estimate, `forecast` and `estimates` too
 
@@ -36,22 +41,37 @@ class TestSet:
             utterances = [replace(u, vad=None) for u in utterances]
         return cls(model, data_dir, utterances)
 
+    def inputs(self, utterances: list[Utterance]) -> str:
+        """A digest of all that these utterances' estimates depend on."""
+        if self.model.kind == "paper":
+            inputs = [(u.id, u.feats, u.vad, u.error) for u in utterances]
+            return digest(self.model.checksum, inputs, archive_states(utterances))
+        audio = [(u.id, u.source, u.segment, u.source and u.source.state()) for u in utterances]
+        return digest(self.model.checksum, audio, [bundle_checksum(BUNDLED / n) for n in SCREENING])
+
 
 @dataclass(frozen=True)
 class Part:
     test: TestSet
     utterances: list[Utterance]
-    path: Path
+    out_dir: Path
+
+    @functools.cached_property
+    def path(self) -> Path:
+        return self.out_dir / "work" / f"part-{self.test.inputs(self.utterances)}.jsonl"
 
     def is_done(self) -> bool:
-        return self.path.is_file()
+        try:
+            return {row["id"] for row in read_jsonl(self.path)} >= {u.id for u in self.utterances}
+        except (FileNotFoundError, InputError, LookupError, TypeError):
+            return False
 
     def compute(self, device: str) -> None:
         rows = self._from_features if self.test.model.kind == "paper" else self._from_audio
         write_jsonl(self.path, rows(device))
 
     def _from_audio(self, device: str) -> Iterator[Row]:
-        from uncertain_age.age.predictor import Model, Settings
+        from uncertain_age.age.predictor import Model
 
         model, settings = Model(self.test.model.folder, device), Settings(level=0.5)
         fitted = model.stored.description["calibration"]

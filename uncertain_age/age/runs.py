@@ -6,6 +6,7 @@ It needs no torch, so that a finished run is recognised at once.
 import functools
 import logging
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,6 +32,7 @@ log = logging.getLogger(__name__)
 Weights = dict[str, np.ndarray]
 Notes = dict[str, Any]
 FEWEST_SPEAKERS = 10
+HELD_OUT = "held_out.jsonl"  # an ensemble's predictions for the speakers that it left out
 
 
 @dataclass(frozen=True)
@@ -108,34 +110,47 @@ class Run(ABC):
     def stamp(self) -> Stamp:
         return Stamp(self.model_dir, "train", self.identity)
 
-    def is_done(self, network: str) -> bool:
-        return self.stamp.is_current() or self.network_stamp(network).is_current()
+    def unfinished(self) -> list[str]:
+        if self.stamp.is_current():
+            return []
+        return [name for name in self.networks if not self.network_stamp(name).is_current()]
+
+    def _lock(self, network: str) -> AbstractContextManager[None]:
+        """A job that outlived its killed launcher may still be at work here."""
+        return locked(self.model_dir / "work", f"{network}.lock")
 
     def train(self, name: str, device: "Device") -> None:
         """Train one network, from its checkpoint if there is one."""
-        # A job that outlived its killed launcher may still be at work here.
-        with locked(self.model_dir / "work", f"{name}.lock"):
-            if self.is_done(name):
+        with self._lock(name):
+            if name not in self.unfinished():
                 return
             weights, notes = self.train_network(name, device)
+            outputs = self.file(name, "safetensors"), self.file(name, "json")
             self.network_stamp(name).clear()
-            write_bytes(self.file(name, "safetensors"), safetensors.numpy.save(weights))
-            write_json(self.file(name, "json"), notes)
-            self.network_stamp(name).write(self.file(name, e) for e in ("safetensors", "json"))
+            write_bytes(outputs[0], safetensors.numpy.save(weights))
+            write_json(outputs[1], notes)
+            self.network_stamp(name).write(outputs, sealed=True)
             self.file(name, "checkpoint").unlink()
 
     def assemble(self) -> None:
         """Write the model folder from its finished networks."""
-        notes = {name: read_json(self.file(name, "json")) for name in self.networks}
-        weights = {
-            f"{name}.{key}": array
-            for name in self.networks
-            for key, array in safetensors.numpy.load_file(self.file(name, "safetensors")).items()
-        }
-        description = self.describe(notes, weights)
+        notes, weights = {}, Weights()
+        for name in self.networks:
+            with self._lock(name):
+                if not self.network_stamp(name).is_current():
+                    raise InputError(
+                        f"{self.model_dir}: another run has replaced {name}; run again"
+                    )
+                notes[name] = read_json(self.file(name, "json"))
+                own = safetensors.numpy.load_file(self.file(name, "safetensors"))
+                weights |= {f"{name}.{key}": array for key, array in own.items()}
+                self.file(name, "checkpoint").unlink(missing_ok=True)
         self.stamp.clear()
-        save_bundle(self.model_dir, description, weights)
-        self.stamp.write([self.model_dir / DESCRIPTION, self.model_dir / WEIGHTS])
+        # The description goes first and comes last, so a mix of two models never opens.
+        for name in (DESCRIPTION, HELD_OUT):
+            (self.model_dir / name).unlink(missing_ok=True)
+        save_bundle(self.model_dir, self.describe(notes, weights), weights)
+        self.stamp.write([self.model_dir / DESCRIPTION, self.model_dir / WEIGHTS], sealed=True)
 
     def data_summary(self, validation_speakers: set[str]) -> Notes:
         ages = [u.age for u in self.utterances if u.age]

@@ -1,7 +1,8 @@
 """Scoring a data directory with a model, or each fold's test set with that fold's model."""
 
-import logging
-from collections.abc import Mapping, Sequence
+import functools
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +12,11 @@ from uncertain_age.age.evaluation import Case, evaluate
 from uncertain_age.age.forecast import Forecast
 from uncertain_age.age.parts import Part, TestSet
 from uncertain_age.age.result import Result
-from uncertain_age.age.runs import archive_states
 from uncertain_age.corpora.folds import fold_dirs
 from uncertain_age.errors import InputError
-from uncertain_age.kaldi.datadir import Utterance
-from uncertain_age.screening.bundled import BUNDLED, SCREENING
-from uncertain_age.storage.bundle import bundle_checksum
+from uncertain_age.features.store import split
 from uncertain_age.storage.files import read_jsonl, write_json, write_jsonl
 from uncertain_age.storage.stamps import Stamp, digest
-
-log = logging.getLogger(__name__)
 
 PREDICTIONS, METRICS = "predictions.jsonl", "metrics.json"
 REPORT, FIGURE = "report.html", "mae_tau.svg"
@@ -38,53 +34,60 @@ class Scoring:
         self.out_dir, self.level = out_dir, level
         for test in self.tests:
             test.model.check_level(level)
-        inputs = [(t.utterances, _inputs(t, t.utterances)) for t in self.tests]
-        self.stamp = Stamp(out_dir, "score", digest(inputs, level))
+
+    @functools.cached_property
+    def stamp(self) -> Stamp:
+        inputs = [(test.utterances, test.inputs(test.utterances)) for test in self.tests]
+        return Stamp(self.out_dir, "score", digest(inputs, self.level))
 
     def parts(self, jobs: int) -> list[Part]:
-        parts = []
-        for test in self.tests:
-            count = min(-(-jobs // len(self.tests)), len(test.utterances))
-            for own in (test.utterances[n::count] for n in range(count)):
-                name = _inputs(test, own)
-                parts.append(Part(test, own, self.out_dir / "work" / f"part-{name}.jsonl"))
-        return parts
+        count = -(-jobs // len(self.tests))
+        return [
+            Part(t, own, self.out_dir) for t in self.tests for own in split(t.utterances, count)
+        ]
 
-    def collect(self, parts: Sequence[Part]) -> None:
-        """Write the predictions and, if any have labels, the metrics."""
-        predictions, cases = [], []
-        for part in parts:
-            rows, model = {row["id"]: row for row in read_jsonl(part.path)}, part.test.model
-            for u in part.utterances:
-                row, path = rows[u.id], u.source.locate()[0] if u.source else None
-                parameters, estimates = row.pop("forecast", None), row.pop("estimates", None)
-                result = Result(
-                    **row, path=path, level=self.level, model=model.name, speaker=u.speaker
-                )
-                if parameters:
-                    result = result.estimated(forecast := Forecast(*parameters), model.scores)
-                    if u.age:
-                        seconds, tau = (
-                            result.speech_seconds,
-                            model.description["calibration"]["tau"],
-                        )
-                        cases.append(Case(u, seconds, estimates, forecast, model.scores, tau))
-                predictions.append(result.to_dict())
+    def withdraw(self) -> None:
+        """Predictions go first and come last: where they are, so are their own metrics."""
         self.stamp.clear()
-        for name in (METRICS, REPORT, FIGURE):
+        for name in (PREDICTIONS, REPORT, FIGURE, METRICS):
             (self.out_dir / name).unlink(missing_ok=True)
-        write_jsonl(self.out_dir / PREDICTIONS, sorted(predictions, key=lambda p: p["id"]))
+
+    def collect(self, parts: Sequence[Part]) -> dict[str, str | None]:
+        """Write the predictions, and metrics if there are labels. Return the errors by id."""
+        results, cases = [], []
+        for part in parts:
+            for result, case in self._results(part):
+                results.append(result)
+                cases += [case] if case else []
+        results.sort(key=lambda result: result.id)
+        outputs = [self.out_dir / PREDICTIONS]
         if cases:
-            metrics = self._context(predictions) | evaluate(cases, self.level, self.seen_speakers())
-            write_json(self.out_dir / METRICS, metrics)
-        failed = {p["id"] for p in predictions if p["status"] == "error"}
-        failed -= self.excused()
+            metrics = self._context(results) | evaluate(cases, self.level, self.seen_speakers())
+            outputs.append(self.out_dir / METRICS)
+            write_json(outputs[1], metrics)
+        write_jsonl(outputs[0], (result.to_dict() for result in results))
+        errors = {result.id: result.message for result in results if result.status == "error"}
+        failed = errors.keys() - self.excused()
         # A part with failures is not kept, so that a rerun tries it again.
         kept = {part.path for part in parts if not any(u.id in failed for u in part.utterances)}
-        for stale in set((self.out_dir / "work").glob("part-*")) - kept:
-            stale.unlink()
+        for stale in set((self.out_dir / "work").glob("*part-*")) - kept:
+            stale.unlink(missing_ok=True)
         if not failed:
-            self.stamp.write(self.out_dir / n for n in (PREDICTIONS, METRICS)[: 1 + bool(cases)])
+            self.stamp.write(outputs, sealed=True)
+        return {key: message for key, message in errors.items() if key in failed}
+
+    def _results(self, part: Part) -> Iterator[tuple[Result, Case | None]]:
+        rows, model = {row["id"]: row for row in read_jsonl(part.path)}, part.test.model
+        for u in part.utterances:
+            row, path, case = rows[u.id], u.source.locate()[0] if u.source else None, None
+            parameters, estimates = row.pop("forecast", None), row.pop("estimates", None)
+            result = Result(**row, path=path, level=self.level, model=model.name, speaker=u.speaker)
+            if parameters:
+                result = result.estimated(forecast := Forecast(*parameters), model.scores)
+                if u.age:
+                    tau = model.description["calibration"]["tau"]
+                    case = Case(u, result.speech_seconds, estimates, forecast, model.scores, tau)
+            yield result, case
 
     def excused(self) -> set[str]:
         """Utterances whose bad audio the user has already chosen to skip."""
@@ -98,17 +101,16 @@ class Scoring:
             seen |= known & {u.speaker for u in test.utterances}
         return sorted(seen)
 
-    def _context(self, predictions: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    def _context(self, results: Sequence[Result]) -> dict[str, Any]:
         descriptions = [test.model.description for test in self.tests]
         fitted = [d["calibration"] for d in descriptions]
-        statuses = [prediction["status"] for prediction in predictions]
         return {
             "system": descriptions[0]["name"],
             "kind": self.tests[0].model.kind,
             "folds": len(self.tests),
             "epochs": (descriptions[0].get("ensemble") or descriptions[0]["training"])["epochs"],
             "trained_on": sorted({name for d in descriptions for name in d["data"]["corpora"]}),
-            "statuses": {status: statuses.count(status) for status in sorted(set(statuses))},
+            "statuses": dict(Counter(sorted(result.status for result in results))),
             "unlabelled": sum(u.age is None for test in self.tests for u in test.utterances),
             "fitted": {  # the mean over folds
                 name: float(np.mean([own[name] for own in fitted]))
@@ -116,12 +118,3 @@ class Scoring:
                 if not isinstance(value, list)
             },
         }
-
-
-def _inputs(test: TestSet, utterances: list[Utterance]) -> str:
-    """A digest of all that these utterances' estimates depend on."""
-    if test.model.kind == "paper":
-        inputs = [(u.id, u.feats, u.vad, u.error) for u in utterances]
-        return digest(test.model.checksum, inputs, archive_states(utterances))
-    audio = [(u.id, u.source, u.segment, u.source and u.source.state()) for u in utterances]
-    return digest(test.model.checksum, audio, [bundle_checksum(BUNDLED / n) for n in SCREENING])

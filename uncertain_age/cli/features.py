@@ -8,17 +8,17 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from uncertain_age.cli.jobs import run_jobs
+from uncertain_age.cli.jobs import job_lock, own_part, run_jobs
 from uncertain_age.errors import InputError, UsageError
 from uncertain_age.features.options import PART_NAMES, FeatureOptions
 from uncertain_age.features.store import FeatureStore, FrontEnd
 from uncertain_age.kaldi.archives import open_writer
-from uncertain_age.kaldi.datadir import Utterance, read_data_dir
-from uncertain_age.kaldi.sources import Segment, Source
-from uncertain_age.kaldi.streams import parse_specifier, read_input
-from uncertain_age.kaldi.tables import parse_table, read_table
+from uncertain_age.kaldi.datadir import Utterance, list_recordings, read_data_dir
+from uncertain_age.kaldi.sources import Source
+from uncertain_age.kaldi.streams import parse_specifier
+from uncertain_age.kaldi.tables import read_scp
 from uncertain_age.memory import keep_freed_memory
-from uncertain_age.storage.files import decode_text, locked
+from uncertain_age.storage.files import locked
 
 if TYPE_CHECKING:
     from uncertain_age.age.system import EnsembleSystem, PaperSystem
@@ -54,11 +54,7 @@ def _listed_utterances(args: argparse.Namespace) -> list[Utterance]:
     kinds, _, name = parse_specifier(args.rspecifier)
     if kinds != ["scp"]:
         raise UsageError(f"'{args.rspecifier}': audio is read from scp:wav.scp; see --segments")
-    sources = parse_table(decode_text(read_input(name), name), name, Source)
-    if not args.segments:
-        return [Utterance(key, key, source) for key, source in sources.items()]
-    segments = read_table(args.segments, Segment.parse)
-    return [Utterance(key, key, sources.get(s.recording), s) for key, s in segments.items()]
+    return list_recordings(read_scp(name, Source), args.segments)
 
 
 def _front_end(
@@ -91,26 +87,41 @@ def make(args: argparse.Namespace) -> int:
 
     system = load_system(args.system, *args.conf_dir or ())
     record, front_end = _front_end(system, args)
-    store = FeatureStore(args.data_dir, read_data_dir(args.data_dir), record)
+    if not args.data_dir.is_dir():
+        raise InputError(f"{args.data_dir}: no such folder")
     if args.job:
-        keep_freed_memory()
-        shard = store.shards(args.nj)[args.job - 1]
-        errors = {} if shard.is_done(args.skip_bad) else shard.compute(front_end())
-        for key, message in errors.items():
-            log.log(logging.WARNING if args.skip_bad else logging.ERROR, "%s: %s", key, message)
-        return 1 if errors and not args.skip_bad else 0
+        return _compute(
+            args, FeatureStore(args.data_dir, read_data_dir(args.data_dir), record), front_end
+        )
+    if not getattr(system, "encoder", None):  # only it has a network to run here
+        args.device, args.num_threads = "cpu", 1
     with locked(args.data_dir):
+        store = FeatureStore(args.data_dir, read_data_dir(args.data_dir), record)
         if store.is_current(args.skip_bad):
             log.info("%s: features are up to date", args.data_dir)
             return 0
-        shards = store.shards(args.nj)
-        pending = [n for n, shard in enumerate(shards, 1) if not shard.is_done(args.skip_bad)]
+        shards = store.finished_shards(args.skip_bad) or store.shards(args.nj)
+
+        def pending() -> list[int]:
+            return [n for n, shard in enumerate(shards, 1) if not shard.is_done(args.skip_bad)]
+
+        store.withdraw()
         try:
-            run_jobs(args, "features", args.data_dir / "log", pending)
+            run_jobs(args, "features", args.data_dir / "log", pending(), unfinished=pending)
         except InputError as error:
-            if all(shard.is_done(skip_bad=True) for shard in shards):
-                error.args = (f"{error}\nTo go on without these, give --skip-bad true",)
+            if pending() and all(shard.is_done(skip_bad=True) for shard in shards):
+                error.args = (f"{error}; to go on without bad audio, give --skip-bad true",)
             raise
         if failed := store.collect(shards):
             log.warning("%d utterances have no features: %s", failed, args.data_dir / "utt2error")
     return 0
+
+
+def _compute(args: argparse.Namespace, store: FeatureStore, start: Callable[[], FrontEnd]) -> int:
+    keep_freed_memory()
+    shard = own_part(args, store.shards(args.nj))
+    with job_lock(args, shard.index.parent):
+        errors = {} if shard.is_done(args.skip_bad) else shard.compute(start())
+    for key, message in errors.items():
+        log.log(logging.WARNING if args.skip_bad else logging.ERROR, "%s: %s", key, message)
+    return 1 if errors and not args.skip_bad else 0

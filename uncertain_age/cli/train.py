@@ -11,7 +11,7 @@ from uncertain_age.age.runs import Run
 from uncertain_age.age.stored import StoredModel
 from uncertain_age.age.system import EnsembleSystem, NetworkOptions, PaperSystem, load_system
 from uncertain_age.audio.decode import audio_files
-from uncertain_age.cli.jobs import run_jobs
+from uncertain_age.cli.jobs import own_part, run_jobs
 from uncertain_age.corpora.folds import (
     COUNT_FILE,
     count_folds,
@@ -34,13 +34,18 @@ def train(args: argparse.Namespace) -> None:
     runs = _runs(args, folds)
     jobs = [(run, network) for run in runs for network in run.networks]
     if args.job:
-        run, network = jobs[args.job - 1]
-        if not run.is_done(network):
+        run, network = own_part(args, jobs)
+        if network in run.unfinished():
             from uncertain_age.training.device import Device, tune_process
 
             tune_process()
             run.train(network, Device.choose(args.device, args.precision))
         return
+
+    def pending() -> list[int]:
+        left = {run.model_dir: run.unfinished() for run in runs}
+        return [n for n, (run, network) in enumerate(jobs, 1) if network in left[run.model_dir]]
+
     with locked(args.model_dir):
         stale = [run for run in runs if not run.stamp.is_current()]
         for run in stale:
@@ -49,8 +54,7 @@ def train(args: argparse.Namespace) -> None:
                 log.warning("%s holds its test split too; see --split of prepare", run.data_dir)
         if stale or not folds:
             (args.model_dir / COUNT_FILE).unlink(missing_ok=True)
-        pending = [n for n, (run, network) in enumerate(jobs, 1) if not run.is_done(network)]
-        run_jobs(args, "train", args.model_dir / "log", pending, args.nj)
+        run_jobs(args, "train", args.model_dir / "log", pending(), args.nj, pending)
         for run in stale:
             run.assemble()
         if folds:

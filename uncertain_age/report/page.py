@@ -11,7 +11,8 @@ from uncertain_age.age.variants import CARRIED_SHARE, REPORTED, variants_of
 from uncertain_age.report import plots, text
 
 
-def render(metrics: Mapping[str, Any]) -> str:
+def render(metrics: Mapping[str, Any]) -> tuple[str, str]:
+    """The page, and its figure of MAE(τ) as SVG."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("uncertain_age.report", "."),
         autoescape=True,
@@ -23,18 +24,27 @@ def render(metrics: Mapping[str, Any]) -> str:
     new_corpora = [
         name for name in metrics["by_corpus"] if trained_on and name not in {*trained_on, "unknown"}
     ]
-    return environment.get_template("page.html").render(
-        m=metrics,
-        text=text,
-        variants=variants_of(metrics["kind"]),
-        reported=REPORTED,
-        carried_share=CARRIED_SHARE,
-        new_corpora=new_corpora,
-        out_of_domain=len(new_corpora) == len(metrics["by_corpus"]),
-        rejection=data_url(plots.rejection_figure(metrics)),
-        accuracy=data_url(plots.accuracy_figure(metrics)),
-    )
+    rejection = plots.to_svg(plots.rejection_figure(metrics))
+    try:
+        page = environment.get_template("page.html").render(
+            m=metrics,
+            text=text,
+            variants=variants_of(metrics["kind"]),
+            reported=REPORTED,
+            carried_share=CARRIED_SHARE,
+            new_corpora=new_corpora,
+            out_of_domain=len(new_corpora) == len(metrics["by_corpus"]),
+            rejection=_svg_url(rejection),
+            accuracy=data_url(plots.accuracy_figure(metrics)),
+        )
+    except jinja2.UndefinedError as error:
+        raise ValueError(error.message) from None
+    return page, rejection
 
 
 def data_url(figure: Figure) -> str:
-    return f"data:image/svg+xml;base64,{base64.b64encode(plots.to_svg(figure).encode()).decode()}"
+    return _svg_url(plots.to_svg(figure))
+
+
+def _svg_url(svg: str) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"

@@ -45,7 +45,12 @@ def caveats(metrics: Mapping[str, Any]) -> list[str]:
 def summary(metrics: Mapping[str, Any]) -> str:
     """The table of variants, as Markdown that also reads well in a terminal."""
     rows = [
-        ["Model", "Log-likelihood (95% limits)", "MAE", f"In the {metrics['level']:.0%} interval"]
+        [
+            "Model",
+            "Log-likelihood (95% limits)",
+            "MAE",
+            f"In the {100 * metrics['level']:g}% interval",
+        ]
     ]
     for name, variant in variants_of(metrics["kind"]).items():
         row = metrics["table"][name]

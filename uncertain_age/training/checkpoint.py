@@ -1,6 +1,7 @@
 """The state of a training run, as one safetensors file."""
 
 import json
+import zlib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -44,7 +45,16 @@ def save_checkpoint(
         "run": run,
         "progress": json.dumps(asdict(progress)),
     }
-    write_bytes(path, safetensors.torch.save(tensors, notes))
+    write_bytes(path, safetensors.torch.save(tensors, notes | {"crc": _crc(notes, tensors)}))
+
+
+def _crc(notes: dict[str, str], tensors: Weights) -> str:
+    """safetensors checks only its header, and a changed weight would train on in silence."""
+    crc = zlib.crc32(notes["progress"].encode())
+    for name, tensor in sorted(tensors.items()):
+        crc = zlib.crc32(f"{name} {tensor.dtype} {list(tensor.shape)}".encode(), crc)
+        crc = zlib.crc32(tensor.reshape(-1).view(torch.uint8).numpy().data, crc)
+    return str(crc)
 
 
 def restore_checkpoint(
@@ -53,19 +63,23 @@ def restore_checkpoint(
     """Progress and the best weights so far. A checkpoint of another run is not resumed."""
     if not path.is_file():
         return Progress(), {}
-    parts: dict[str, Weights] = {}
     try:
         with safetensors.safe_open(path, "pt") as file:
             notes = file.metadata() or {}
             if notes.get("run") != run:
                 return Progress(), {}
-            for key in file.keys():  # noqa: SIM118 (it is not iterable)
-                part, name = key.split("/", 1)
-                parts.setdefault(part, {})[name] = file.get_tensor(key).clone()
-    except safetensors.SafetensorError as error:
-        raise InputError(f"{path}: damaged checkpoint ({error}); delete it to start anew") from None
-    network.load_state_dict(parts.pop("network"))
-    best = parts.pop("best", {})
-    state = {int(index): values for index, values in parts.items()}
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
-    return Progress(**json.loads(notes["progress"])), best
+            tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+        if "crc" in notes and notes["crc"] != _crc(notes, tensors):
+            raise ValueError("its checksum is wrong")
+        parts: dict[str, Weights] = {}
+        for key, tensor in tensors.items():
+            part, name = key.split("/", 1)
+            parts.setdefault(part, {})[name] = tensor
+        network.load_state_dict(parts.pop("network"))
+        best = parts.pop("best", {})
+        state = {int(index): values for index, values in parts.items()}
+        optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+        return Progress(**json.loads(notes["progress"])), best
+    except (safetensors.SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path}: damaged checkpoint ({cause}); delete it to start anew") from None

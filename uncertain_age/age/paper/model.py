@@ -14,8 +14,7 @@ from uncertain_age.age.paper.rows import Calibration, estimate_all
 from uncertain_age.age.paper.task import Scale
 from uncertain_age.age.system import NetworkOptions
 from uncertain_age.age.variants import Estimates
-from uncertain_age.errors import InputError
-from uncertain_age.storage.bundle import read_description, read_weights
+from uncertain_age.storage.bundle import opening, read_description, read_weights
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class AgeModel:
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> "AgeModel":
         description, weights = read_description(folder), read_weights(folder)
-        try:
+        with opening(folder):
             width, options = (
                 description["feature_dimension"],
                 NetworkOptions(**description["network"]),
@@ -43,8 +42,6 @@ class AgeModel:
                 description["training"]["chunk_frames"],
                 Calibration(**description["calibration"]),
             )
-        except (KeyError, TypeError, ValueError, RuntimeError) as error:
-            raise InputError(f"{folder}: damaged model description: {error!r}") from None
 
     def estimate(self, matrices: Sequence[np.ndarray]) -> list[Estimates]:
         """Every variant's age and σ for each matrix of voiced frames."""

@@ -1,5 +1,6 @@
 """Training the paper's system: its network, and the constant-variance baseline."""
 
+import logging
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,8 @@ from uncertain_age.kaldi.datadir import Utterance
 
 if TYPE_CHECKING:
     from uncertain_age.training.device import Device
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,11 @@ class PaperRun(Run):
 
     def check_features(self) -> None:
         features = recorded_options(self.utterances)
+        if features and (differences := features.differences(self.system.features)):
+            log.warning(
+                "%s: the model will take these features, and not those of system %s: %s",
+                *(self.data_dir, self.system.name, "; ".join(differences)),
+            )
         if self.init and self.init.description["features"] != (features and features.to_dict()):
             raise InputError(f"{self.data_dir}: its features are not those of {self.init.folder}")
 

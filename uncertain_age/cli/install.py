@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from uncertain_age.errors import InputError
-from uncertain_age.storage.files import read_json, write_bytes, write_json
+from uncertain_age.storage.files import locked, read_json, write_bytes, write_json
 from uncertain_age.storage.stamps import bytes_digest, content_digest
 
 log = logging.getLogger(__name__)
@@ -33,16 +33,28 @@ def install(args: argparse.Namespace) -> None:
         raise InputError(f"{args.egs_dir}: no such folder")
     folder = args.egs_dir.resolve() / "age"
     record = folder / _RECORD
-    if folder.is_symlink() or (folder.exists() and not record.exists() and any(folder.iterdir())):
+    if folder.is_symlink() or (
+        folder.exists() and not record.exists() and any(folder.glob("[!.]*"))
+    ):
         raise InputError(f"{folder}: exists, and is not a folder that install-recipe made")
-    ours: dict[str, list[str]] = read_json(record) if record.exists() else {}
+    with locked(folder):
+        ours = read_json(record) if record.exists() else {}
+        if not (isinstance(ours, dict) and all(isinstance(own, list) for own in ours.values())):
+            raise InputError(f"{record}: damaged; move {folder} away, and install again")
+        _replace(folder, ours)
+    log.info("installed; start with %s --help", folder / "run.sh")
+
+
+def _replace(folder: Path, ours: dict[str, list[str]]) -> None:
     shipped = _shipped_files()
     for name in shipped.keys() | ours.keys():
         if (path := folder / name).resolve() != path or not path.is_relative_to(folder):
             raise InputError(f"{path}: is behind a link, and nothing is written through links")
     new = {name: [bytes_digest(data)] for name, data in shipped.items()}
     # Both versions are on record until the end, so an interrupted upgrade can be run again.
-    write_json(record, {name: ours.get(name, []) + new.get(name, []) for name in ours | new})
+    write_json(
+        folder / _RECORD, {name: ours.get(name, []) + new.get(name, []) for name in ours | new}
+    )
     for name in sorted(shipped.keys() | ours.keys()):
         path = folder / name
         if path.exists() and content_digest(path) not in ours.get(name, []) + new.get(name, []):
@@ -53,8 +65,7 @@ def install(args: argparse.Namespace) -> None:
                 path.chmod(path.stat().st_mode | 0o111)
         else:
             path.unlink(missing_ok=True)
-    write_json(record, new)
-    log.info("installed; start with %s --help", folder / "run.sh")
+    write_json(folder / _RECORD, new)
 
 
 def _shipped_files() -> dict[str, bytes]:

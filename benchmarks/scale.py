@@ -43,7 +43,7 @@ def write_discs(root: Path, speech: np.ndarray) -> None:
 
 
 def measure(title: str, *words: object, stop_at: Path | None = None) -> None:
-    seconds, peak = commands.measure(*words, stop_at=stop_at)
+    seconds, peak = commands.measure(*commands.COMMAND, *words, stop_at=stop_at)
     print(f"| {title} | {seconds:.1f} | {peak:.2f} |", flush=True)
 
 

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from uncertain_age.cli import launcher, slurm
 from uncertain_age.cli.parser import build_parser
 from uncertain_age.errors import InputError, UsageError
+from uncertain_age.report.results import printable
 
 log = logging.getLogger("uncertain_age")
 _LAUNCHERS = {"launch": launcher.launch, "slurm": slurm.launch}
@@ -19,7 +20,8 @@ _LAUNCHERS = {"launch": launcher.launch, "slurm": slurm.launch}
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         level = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        return f"uncertain-age: {level}{record.getMessage()}"
+        lines = map(printable, record.getMessage().split("\n"))  # names may hold terminal codes
+        return f"uncertain-age: {level}" + "\n".join(lines)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

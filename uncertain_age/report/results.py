@@ -33,11 +33,11 @@ def _tsv(rows: Iterable[Row]) -> Iterator[str]:
 def _cell(value: Any) -> str:
     if not isinstance(value, str):
         return "" if value is None else json.dumps(value)
-    text = _printable(value)
+    text = printable(value)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text  # not a formula
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
@@ -53,12 +53,12 @@ def _table(rows: Iterable[Row]) -> Iterator[str]:
         ok = row["status"] == "ok"
         lines.append(
             [
-                _printable(row["id"]),
+                printable(row["id"]),
                 f"{row['age']:.0f}" if ok else "-",
                 f"{row['lower'] // 1:.0f} to {-(-row['upper'] // 1):.0f}" if ok else "-",
                 *(_percent(row[name]) if ok else "-" for name in chances),
                 f"{row['speech_seconds']:.1f} s" if row["speech_seconds"] else "-",
-                _printable((row["message"] or "") if ok else f"{row['status']}: {row['message']}"),
+                printable((row["message"] or "") if ok else f"{row['status']}: {row['message']}"),
             ]
         )
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]

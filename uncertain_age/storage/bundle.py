@@ -10,8 +10,8 @@ import numpy as np
 import safetensors.numpy
 
 from uncertain_age.errors import InputError
-from uncertain_age.storage.files import read_json, write_bytes, write_json
-from uncertain_age.storage.stamps import content_digest, digest
+from uncertain_age.storage.files import atomic_write, read_json, write_bytes
+from uncertain_age.storage.stamps import bytes_digest, content_digest, digest
 
 FORMAT_VERSION = 1
 DESCRIPTION = "model.json"
@@ -20,10 +20,15 @@ _SEAL = "description_sha256"  # a changed digit would else give wrong answers in
 
 
 def save_bundle(folder: Path, description: dict[str, Any], weights: dict[str, np.ndarray]) -> None:
-    write_bytes(folder / WEIGHTS, safetensors.numpy.save(weights))
-    header = {"format_version": FORMAT_VERSION, "weights_sha256": content_digest(folder / WEIGHTS)}
+    data = safetensors.numpy.save(weights)
+    header = {"format_version": FORMAT_VERSION, "weights_sha256": bytes_digest(data)}
     plain = json.loads(json.dumps(header | description | header))  # as it will be read back
-    write_json(folder / DESCRIPTION, plain | {_SEAL: digest(plain)})
+    text = json.dumps(plain | {_SEAL: digest(plain)}, indent=1, ensure_ascii=False, allow_nan=False)
+    # Both are written before either is replaced, so a full disk costs no earlier model.
+    with atomic_write(folder / DESCRIPTION) as stream:
+        stream.write(f"{text}\n".encode())
+        stream.flush()
+        write_bytes(folder / WEIGHTS, data)
 
 
 def read_description(folder: Path) -> dict[str, Any]:

@@ -20,12 +20,7 @@ from uncertain_age.kaldi.archives import open_writer
 
 ROOT = Path(__file__).resolve().parent.parent
 RATE, CLASSES = 16000, 40
-_AUDIO = (
-    "import glob, soundfile; clips = [soundfile.read(p, dtype='f4') for p in glob.glob('wav/*')]"
-)
-_POSTERIORS = (
-    "import numpy; from uncertain_age import monitor; *all, = numpy.load('p.npz').values()"
-)
+_POSTERIORS = "import numpy; from uncertain_age import monitor; *ps, = numpy.load('p.npz').values()"
 _MODEL = "import glob, uncertain_age; model, paths = uncertain_age.load_model(), glob.glob('wav/*')"
 PYTHON = {
     "load_model, predict": f"{_MODEL}\nfor path in paths: model.predict(path)",
@@ -35,9 +30,9 @@ PYTHON = {
     "extract = Extractor()\nfor p in glob.glob('wav/*'): extract(*soundfile.read(p, dtype='f4'))",
     "AgeFeatures": "import glob, soundfile; from uncertain_age.features.lhotse import AgeFeatures\n"
     "f = AgeFeatures()\nfor p in glob.glob('wav/*'): f.extract(*soundfile.read(p, dtype='f4'))",
-    "monitor.measure": f"{_POSTERIORS}\nfor p in all: monitor.measure(p)",
-    "monitor.fit": f"{_POSTERIORS}\nmonitor.fit(all, accuracies=[p.max(1).mean() for p in all])",
-    "monitor.load, score": f"{_POSTERIORS}\nm = monitor.load('monitor')\nfor p in all: m.score(p)",
+    "monitor.measure": f"{_POSTERIORS}\nfor p in ps: monitor.measure(p)",
+    "monitor.fit": f"{_POSTERIORS}\nmonitor.fit(ps, accuracies=[p.max(1).mean() for p in ps])",
+    "monitor.load, score": f"{_POSTERIORS}\nm = monitor.load('monitor')\nfor p in ps: m.score(p)",
 }
 # Each row may use what those above it made.
 LINES = {
@@ -56,26 +51,28 @@ LINES = {
     "make_folds.sh": "steps/make_folds.sh paper folds",
     "train_age.sh, paper": "steps/train_age.sh --epochs 1 paper lstm",
     "train_age.sh, compact": "steps/train_age.sh --epochs 1 --system compact compact ensemble",
-    "train-screening, detector": f"train-screening detector --epochs 1 --conf-dir {ROOT}/conf compact d",
-    "train-screening, voices": f"train-screening voices --epochs 1 --conf-dir {ROOT}/conf compact v",
-    "score_age.sh, paper": "steps/score_age.sh --report false lstm back scores",
-    "score_age.sh, compact": "steps/score_age.sh --report false ensemble back scores2",
+    "train-screening, detector": "train-screening detector --epochs 1 compact detector",
+    "train-screening, voices": "train-screening voices --epochs 1 compact voices",
+    "score_age.sh, paper": "steps/score_age.sh --report false lstm paper scores",
+    "score_age.sh, compact": "steps/score_age.sh --report false ensemble compact scores2",
     "make_report.sh": "steps/make_report.sh scores",
     "degrade_data.sh": "steps/degrade_data.sh --copies 1 paper noisy",
     "monitor measure": "monitor measure ark:post.ark",
     "monitor fit": "monitor fit --accuracy utt2acc ark:post.ark monitor",
     "monitor score": "monitor score monitor ark:post.ark",
     "monitor_posteriors.sh": "steps/monitor_posteriors.sh monitor scp:post.scp monitored",
-    "run_multistream.sh": "steps/run_multistream.sh --config quick.conf --ctm ctm paper streams",
+    "run_multistream.sh": "steps/run_multistream.sh --config quick.conf phones streams",
     "install-recipe": "install-recipe .",
     "launch": "launch JOB=1:2 log/JOB.log true",
 }
 
 
 def write_inputs(clips: list[Clip]) -> float:
-    """Into this folder; returns the hours. Phones and posteriors are random, which costs alike."""
+    """Into this folder; returns the minutes. Phones and posteriors are random."""
     chance, lines, posteriors = np.random.default_rng(0), defaultdict(list), {}
     Path("wav").mkdir()
+    Path("phones").mkdir()
+    Path("conf").symlink_to(ROOT / "conf")
     with soundfile.SoundFile("long.wav", "w", RATE, 1) as long:
         for n, clip in enumerate(clips):
             samples = load(clip.path, RATE).clip(-1, 1)
@@ -83,13 +80,15 @@ def write_inputs(clips: list[Clip]) -> float:
             long.write(samples)
             age, tenths = clip.age and clip.age.midpoint, len(samples) * 10 // RATE
             lines["table.tsv"].append(f"wav/{n}.wav\tnew{clip.speaker}\t{age}")
-            lines["ctm"] += [
-                f"{n} 1 {t / 10} 0.1 p{chance.integers(CLASSES)}" for t in range(tenths)
-            ]
+            phones = enumerate(chance.integers(CLASSES, size=tenths))
+            lines["phones/phones.ctm"] += [f"{n} 1 {t / 10} 0.1 p{phone}" for t, phone in phones]
+            split = ("test", "dev", "train")[min(n % (3 if n < 30 else 20), 2)]
+            for name, value in (("wav.scp", f"wav/{n}.wav"), ("utt2spk", n), ("utt2split", split)):
+                lines[f"phones/{name}"].append(f"{n} {value}")
             odds = np.exp(chance.uniform(2, 6) * chance.normal(size=(10 * tenths, CLASSES)))
             posteriors[f"u{n}"] = own = (odds / odds.sum(axis=1, keepdims=True)).astype("f4")
             lines["utt2acc"].append(f"u{n} {own.max(axis=1).mean()}")
-        hours = float(long.frames / RATE / 3600)
+        minutes = float(long.frames / RATE / 60)
     lines["table.tsv"].insert(0, "path\tspeaker\tage")
     lines["quick.conf"] = ["--epochs=1", "--snrs=0", "--adapt-steps=0"]
     for name, rows in lines.items():
@@ -98,7 +97,7 @@ def write_inputs(clips: list[Clip]) -> float:
         for key, own in posteriors.items():
             write(key, own)
     np.savez("p.npz", *posteriors.values())
-    return hours
+    return minutes
 
 
 def rows() -> Iterator[tuple[str, list[object]]]:
@@ -119,9 +118,8 @@ def main() -> None:
     cells = defaultdict(list)
     for count in args.clips:
         with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-            cells["Interface"].append(
-                f"{count:,} clips, {60 * write_inputs(listed[:count]):.0f} min"
-            )
+            minutes = write_inputs(listed[:count])
+            cells["Interface"].append(f"{count:,} clips, {minutes:.0f} min")
             for title, words in rows():
                 cells[title].append("{:.2f} s, {:.2f} GiB".format(*measure(*words)))
                 print(f"TIMED {title}: {cells[title][-1]}", file=sys.stderr)

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import cli, run, speech, write_audio, write_files
+from support import COMMAND, cli, run, speech, write_audio, write_files
 
 import uncertain_age
 
@@ -46,6 +46,37 @@ def test_a_broken_file_costs_only_itself(folder, age):
     young = rows["in/young.wav"]
     assert (young["age"], young["path"], young["level"]) == (age(YOUNG), "in/young.wav", 0.9)
     assert 0 < young["p_under_21"] < 1
+
+
+def test_the_cores_share_one_recording_and_change_nothing(folder):
+    alone, shared = (predict("--nj", n, "--one-speaker=true", folder / "both.wav") for n in (1, 3))
+    assert alone == shared
+
+
+def test_a_closed_pipe_ends_the_command_quietly(folder):
+    done = run("bash", "-c", '"$@" | true', "-", *COMMAND, "predict", folder / "in")
+    assert done.stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("predct a.wav", "no command predct (did you mean predict?)"),
+        ("predict --levle 0.9 a.wav", "no option --levle (did you mean --level?)"),
+        ("predict --level 90 a.wav", "expected a number between 0 and 1"),
+        ("monitor scor", "(did you mean score?)"),
+        ("predict", "required: INPUT"),
+    ],
+)
+def test_wrong_usage_gets_one_line(words, said):
+    (line,) = cli(*words.split(), status=2).stderr.splitlines()
+    assert said in line
+
+
+def test_help_loads_no_library():
+    done = run(sys.executable, "-X", "importtime", "-m", "uncertain_age", "predict", "--help")
+    assert "--max-sigma" in done.stdout
+    assert not [name for name in ("numpy", "yaml", "filelock", "tqdm") if name in done.stderr]
 
 
 def test_tables_are_read_and_written_as_text(folder, age):

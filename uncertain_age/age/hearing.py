@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from uncertain_age.age.listening import Estimator, Heard, Listener
+from uncertain_age.age.listening import Estimator, Heard, Listener, Mapper
 from uncertain_age.age.requests import Part, Request, Settings
 from uncertain_age.age.result import Result
 from uncertain_age.audio.decode import Audio, blocks_of, decode_blocks
@@ -33,6 +33,7 @@ _TWO_VOICES = (
 class Hearing:
     def __init__(self, estimator: Estimator, model_name: str) -> None:
         self._estimator, self._model_name = estimator, model_name
+        self.mapper: Mapper = map  # over a recording's windows
         self._detector = Detector(read_weights(BUNDLED / "detector"))
         self._voices = Voices(
             read_description(BUNDLED / "voices"), read_weights(BUNDLED / "voices")
@@ -88,7 +89,8 @@ class Hearing:
         voices = None if settings.one_speaker or part.spans is not None else self._voices
         spans = [(0, np.inf)] if part.spans is None else part.spans
         channels = distinct if part.channel is None else [part.channel]
-        return [Listener(self._detector, self._estimator, voices, c, spans) for c in channels]
+        networks = self._detector, self._estimator, voices
+        return [Listener(*networks, channel, spans, self.mapper) for channel in channels]
 
     def _screen(
         self, blank: Result, channels: Mapping[int, Heard], stereo: bool, one_each: bool

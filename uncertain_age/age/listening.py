@@ -1,8 +1,8 @@
 """One pass over a recording, which leaves a few numbers for each window of speech."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from uncertain_age.screening.detector import Detector
 from uncertain_age.screening.levels import relative_logs
 from uncertain_age.screening.voices import Piece, Voices
 from uncertain_age.screening.windows import FRAME_RATE, Segmenter, Window
+
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, or a pool's
 
 
 class Estimator(Protocol):
@@ -60,9 +62,10 @@ class Listener:
         voices: Voices | None,
         channel: int,
         spans: Sequence[Span],
+        mapper: Mapper,
     ) -> None:
         self._detector, self._estimator, self._voices = detector, estimator, voices
-        self.channel, self.heard = channel, Heard()
+        self.channel, self.heard, self._map = channel, Heard(), mapper
         self._spans, self._next = np.array(sorted(spans), float).reshape(-1, 2), 0
         self._before = np.r_[0, np.cumsum(np.diff(self._spans[:-1], axis=1))]  # seconds, by span
         self._segmenter: Segmenter | None = None
@@ -104,13 +107,15 @@ class Listener:
 
     def _take(self, windows: Iterator[Window]) -> None:
         heard = self.heard
-        for window in windows:
-            logs = relative_logs(window.powers)
+        for window, reading, pieces in self._map(self._read, windows):
             heard.spans.append((self._time(window.times[0]), self._time(window.times[-1])))
             heard.frames.append(len(window))
-            heard.readings.append(self._estimator.read(window, logs))
-            if self._voices:
-                heard.voices += self._voices.embed(window.times, window.powers)
+            heard.readings.append(reading)
+            heard.voices += pieces
+
+    def _read(self, window: Window) -> tuple[Window, np.ndarray, list[Piece]]:
+        pieces = self._voices.embed(window.times, window.powers) if self._voices else ()
+        return window, self._estimator.read(window, relative_logs(window.powers)), list(pieces)
 
     def _time(self, frame: int) -> float:
         """In the recording, of a frame that was counted within the spans."""

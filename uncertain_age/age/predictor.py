@@ -33,7 +33,7 @@ class Model:
         with opening(folder):
             self._estimator = _estimator(self.stored, device)
             self._try_out()
-        self._hear = Hearing(self._estimator, self.stored.name)
+        self.hearing = Hearing(self._estimator, self.stored.name)
 
     def _try_out(self) -> None:
         """So that a damaged description fails now, and not amid a user's results."""
@@ -58,7 +58,7 @@ class Model:
     def predict_channels(self, audio: AudioLike, **settings: Any) -> list[Result]:
         """A result for each channel that has a voice of its own."""
         chosen = self.check(Settings(**settings))
-        return [self.conclude(f, chosen) for f in self._hear(_request(audio, None), chosen)]
+        return [self.conclude(f, chosen) for f in self.hearing(_request(audio, None), chosen)]
 
     def predict_speaker(self, recordings: Iterable[AudioLike], **settings: Any) -> Result:
         """One result from several recordings of one person."""
@@ -79,9 +79,9 @@ class Model:
     def hear(self, request: Request, settings: Settings, one_each: bool = False) -> list[Found]:
         """Each part's speech. With `one_each`, channels with different voices are a refusal."""
         try:
-            return self._hear(request, settings, one_each)
+            return self.hearing(request, settings, one_each)
         except InputError as error:
-            blanks = (self._hear.blank(request, part, settings) for part in request.parts)
+            blanks = (self.hearing.blank(request, part, settings) for part in request.parts)
             return [(blank.declined("error", str(error)), None) for blank in blanks]
 
     def conclude(self, found: Found, settings: Settings) -> Result:
@@ -117,7 +117,7 @@ class Model:
             )
 
     def _hear_one(self, audio: AudioLike, channel: int | None, settings: Settings) -> Found:
-        return self._hear(_request(audio, channel), settings, one_each=True)[0]
+        return self.hearing(_request(audio, channel), settings, one_each=True)[0]
 
 
 def _estimator(stored: StoredModel, device: str) -> Estimator:

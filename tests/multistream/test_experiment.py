@@ -1,6 +1,8 @@
 """On the simulated corpus, which tests the code and says nothing about real speech."""
 
 import csv
+import errno
+import itertools
 import json
 import os
 import shutil
@@ -14,6 +16,7 @@ from support import ROOT, cli, lines, run, write_audio, write_files
 from uncertain_age.audio.noise import Condition
 from uncertain_age.cli import multistream as command
 from uncertain_age.cli.parser import build_parser
+from uncertain_age.errors import InputError
 from uncertain_age.kaldi.readers import parse_matrix, read_entries
 from uncertain_age.multistream import adapt
 from uncertain_age.multistream.develop import Choice
@@ -27,23 +30,25 @@ CONFIG = """--bands=3
 --epochs=6
 --learning-rate=0.01
 --snrs=0
+--most-train=60
 --most-dev=9
 --most-test=9
 --adapt-steps=2
 --training-noise=narrowband
 --write-streams=true
 """
-NOISE = "<b>$hum$"  # a user's name for it
+NOISE = "=<b>$hum$"  # a user's name for it
 
 
 def in_this_process(words):
     """Run the experiment without a launcher, which is quicker; return the jobs that it ran."""
     ran = []
 
-    def run_jobs(args, name, log_dir, pending):
+    def run_jobs(args, name, log_dir, pending, unfinished):
         for job in pending:
             ran.append(name)
             command.run(build_parser().parse_args([*args.argv, "--job", str(job)]))
+        assert not unfinished()
 
     args = build_parser().parse_args(words)
     args.argv = words
@@ -86,7 +91,7 @@ def table(folder, name="results.tsv"):
 
 def test_phones_are_learnt_and_the_monitor_ranks_streams(experiment):
     rows = table(experiment.folder)
-    assert list(rows) == ["clean", "narrowband", NOISE]
+    assert list(rows) == ["clean", "narrowband", f"'{NOISE}"]  # which is no formula
     assert list(rows["clean"]) == [
         "noise",
         "snr_db",
@@ -143,11 +148,39 @@ def test_the_report_keeps_names_as_text(experiment):
     assert "These voices are simulated" in page
 
 
-def test_a_rerun_repeats_only_what_is_unfinished(words, experiment):
-    before = table(experiment.folder)
+def test_a_full_disk_in_each_step_costs_only_what_is_unfinished(words, experiment, monkeypatch):
+    def files():
+        found = (path for path in experiment.folder.rglob("*") if path.is_file())
+        return {path: path.read_bytes() for path in found}
+
+    def failing(partial, target):
+        if target.name == full and next(writes) == after:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return replace(partial, target)
+
+    before, replace, noisy = files(), Path.replace, experiment.folder / "noisy"
     assert in_this_process(words) == []
-    shutil.rmtree(experiment.folder / "clean/test/clean")
-    assert (in_this_process(words), table(experiment.folder)) == (["phones_test"], before)
+    shutil.rmtree(noisy / "conventional")
+    (noisy / "choices.json").write_text("{}")
+    (noisy / "test/clean/figures.safetensors").write_bytes(b"")
+    (noisy / "test/clean/11111.ark").touch()  # as from a run with more bands
+    monkeypatch.setattr(Path, "replace", failing)
+    for full, after in (("checkpoint", 3), ("model.json", 2), ("ali.txt", 0), ("metrics.json", 0)):  # noqa: B007
+        writes = itertools.count()
+        with pytest.raises(OSError, match="No space"):
+            in_this_process(words)
+        assert not list(experiment.folder.glob("re*"))  # results and the report
+    full = None
+    assert (in_this_process(words), files() == before) == ([], True)
+
+
+@pytest.mark.parametrize(
+    "line", ["--most-dev=3", "--most-test=1", "--band-units=100000", "--epoks=3", "--snrs=0;5"]
+)
+def test_a_bad_option_is_named_before_any_training(tmp_path, line):
+    config = write_files(tmp_path, conf=line) / "conf"
+    with pytest.raises(InputError, match=line.partition("=")[0]):
+        in_this_process(["multistream", "--config", str(config), "data", str(tmp_path)])
 
 
 @pytest.mark.parametrize("gain", [0.1, 0, -0.1])
@@ -181,10 +214,18 @@ def test_the_three_correlations_are_apart():
     assert correlations(stream - 9 * utterance, truth)["streams"] == 1
 
 
-def test_stage_7_runs_on_the_simulated_corpus(words):
+def test_stage_7_runs_on_the_simulated_corpus(words, monkeypatch):
+    """All but one job is done here first, since each process takes seconds to load torch."""
     work = Path(words[-1]).parent.parent
+    folder = work / "exp/simulated_paper/multistream"
+    monkeypatch.setattr(command, "_write_results", lambda _: [folder / "results.tsv"])
+    monkeypatch.setattr(command, "read_text", lambda _: "")
+    config = str(ROOT / "conf/multistream_quick.conf")
+    in_this_process(["multistream", "--config", config, *words[-4:-1], str(folder)])
+    shutil.rmtree(folder / "clean/test/car_0dB")
     done = run(ROOT / "run.sh", "--stage", 7, "--nj", 1, "--work-dir", work)
-    rows = table(folder := work / "exp/simulated_paper/multistream")
+    assert [path.name for path in (folder / "log").glob("*.log")] == ["phones_test.1.log"]
+    rows = table(folder)
     assert done.stdout == (folder / "results.tsv").read_text()
     assert float(rows["car"]["snr_db"]) == 0
     assert float(rows["clean"]["selected"]) < 40

@@ -4,12 +4,13 @@ import argparse
 import dataclasses
 import logging
 import os
-import sys
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from uncertain_age.audio.decode import AUDIO_SUFFIXES
 from uncertain_age.audio.noise import CLEAN, find_recordings
-from uncertain_age.cli.jobs import run_jobs
+from uncertain_age.cli.jobs import own_part, run_jobs
 from uncertain_age.corpora.folds import select
 from uncertain_age.errors import InputError, UsageError
 from uncertain_age.kaldi import ctm
@@ -18,12 +19,14 @@ from uncertain_age.kaldi.tables import write_table
 from uncertain_age.multistream.corpus import Corpus
 from uncertain_age.multistream.experiment import NETWORKS, NOISY, USUAL_NOISES, Experiment
 from uncertain_age.multistream.options import Options
+from uncertain_age.report.results import FORMATS, print_lines
 from uncertain_age.storage.files import locked, read_text, write_json, write_text
 from uncertain_age.storage.stamps import Stamp, digest
 
 log = logging.getLogger(__name__)
 
 _TABLES = {CLEAN: "results.tsv", NOISY: "results_noisy_training.tsv"}
+_OTHER_RESULTS = "classes.txt", "metrics.json", "report.html"
 _Work = tuple[Stamp, tuple[object, ...]]  # what says that it is done, and its arguments
 
 
@@ -36,20 +39,31 @@ def run(args: argparse.Namespace) -> None:
             ctm.write_ctm(args.out_dir / ctm.FILE, ctm.read_ali_dir(args.ali_dir))
         experiment = _experiment(args)
         steps = _steps(experiment, args.nj)
-        for step, jobs in steps.items():
-            done = [all(stamp.is_current() for stamp, _ in works) for works in jobs]
-            own = argparse.Namespace(**vars(args) | {"argv": [*args.argv, "--step", step]})
-            pending = [n for n, finished in enumerate(done, 1) if not finished]
-            if pending:
-                for name in (*_TABLES.values(), "metrics.json", "report.html"):
-                    (args.out_dir / name).unlink(missing_ok=True)
-            run_jobs(own, f"phones_{step}", args.out_dir / "log", pending)
         inputs = digest(sorted(stamp.inputs for works in steps["test"] for stamp, _ in works))
-        if not (stamp := Stamp(args.out_dir, "results", inputs)).is_current():
-            stamp.write(_write_results(experiment))
-    sys.stdout.buffer.write(read_text(args.out_dir / _TABLES[CLEAN]).encode())
-    sys.stdout.flush()
+        stamp = Stamp(args.out_dir, "results", inputs)
+        for step, jobs in steps.items():
+            if pending := _unfinished(jobs):
+                _withdraw(stamp)
+            own = argparse.Namespace(**vars(args))
+            own.argv = [args.argv[0], "--step", step, *args.argv[1:]]
+            left = partial(_unfinished, jobs)
+            run_jobs(own, f"phones_{step}", args.out_dir / "log", pending, unfinished=left)
+        if not stamp.is_current():
+            _withdraw(stamp)
+            stamp.write(_write_results(experiment), sealed=True)
+        print_lines(read_text(args.out_dir / _TABLES[CLEAN]).splitlines())
     log.info("phone errors are in percent; the report is %s", args.out_dir / "report.html")
+
+
+def _unfinished(jobs: Sequence[Sequence[_Work]]) -> list[int]:
+    return [n for n, works in enumerate(jobs, 1) if not all(own.is_current() for own, _ in works)]
+
+
+def _withdraw(results: Stamp) -> None:
+    """So that earlier results cannot pass for those of a run that then fails."""
+    results.clear()
+    for name in (*_TABLES.values(), *_OTHER_RESULTS):
+        (results.directory / name).unlink(missing_ok=True)
 
 
 def _experiment(args: argparse.Namespace) -> Experiment:
@@ -106,7 +120,7 @@ def _do_job(args: argparse.Namespace, experiment: Experiment) -> None:
     tune_process()
     device = Device.choose(args.device)
     work = {"train": train_network, "develop": develop, "test": evaluate}[args.step]
-    for stamp, arguments in _steps(experiment, args.nj)[args.step][args.job - 1]:
+    for stamp, arguments in own_part(args, _steps(experiment, args.nj)[args.step]):
         # A job that outlived its killed launcher may still be at work here.
         with locked(stamp.directory):
             if not stamp.is_current():
@@ -114,15 +128,16 @@ def _do_job(args: argparse.Namespace, experiment: Experiment) -> None:
 
 
 def _write_results(experiment: Experiment) -> list[Path]:
-    from uncertain_age.multistream.results import as_tsv, results
+    from uncertain_age.multistream.results import results, table
     from uncertain_age.report.streams import render
 
     metrics, folder = results(experiment), experiment.folder
-    (folder / _TABLES[NOISY]).unlink(missing_ok=True)
     write_table(folder / "classes.txt", {name: n for n, name in enumerate(metrics["phones"])})
     write_json(folder / "metrics.json", metrics)
     write_text(folder / "report.html", render(metrics))
-    for training, own in reversed(metrics["trainings"].items()):
-        write_text(folder / _TABLES[training], as_tsv(own["rows"]))
-    names = "classes.txt", "metrics.json", "report.html", *map(_TABLES.get, metrics["trainings"])
-    return [folder / str(name) for name in names]
+    for training, own in reversed(metrics["trainings"].items()):  # results.tsv comes last
+        lines = FORMATS["tsv"](table(own["rows"]))
+        write_text(folder / _TABLES[training], "".join(f"{line}\n" for line in lines))
+    return [
+        folder / name for name in (*_OTHER_RESULTS, *(_TABLES[t] for t in metrics["trainings"]))
+    ]

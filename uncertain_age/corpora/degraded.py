@@ -24,10 +24,6 @@ log = logging.getLogger(__name__)
 _BABBLE_POOL = 60  # utterances
 
 
-def load(u: Utterance, loader: AudioLoader | None = None) -> tuple[np.ndarray, int]:
-    return u.load(loader)
-
-
 def talkers(utterances: Sequence[Utterance]) -> Callable[[np.random.Generator, int], np.ndarray]:
     """Draws speech for babble, from a few of these utterances that it keeps once loaded."""
     pool = seeded("babble").permutation(len(utterances))[:_BABBLE_POOL]

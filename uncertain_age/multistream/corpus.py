@@ -1,6 +1,5 @@
 """Utterances with phone labels, in training, development and test sets."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,16 +9,13 @@ from uncertain_age.audio.noise import seeded
 from uncertain_age.errors import InputError
 from uncertain_age.kaldi.ctm import Phone
 from uncertain_age.kaldi.datadir import Utterance
-from uncertain_age.multistream.options import Options
-
-log = logging.getLogger(__name__)
+from uncertain_age.multistream.options import FEWEST, Options
 
 SETS = ("train", "dev", "test")
 SILENCE = "sil"
 _SILENT = {"sil", "pau", "h#", "sp", "<sil>"}
-_FEWEST = 9  # utterances in each set
 _MOST_PHONES = 250
-_OVERSHOOT = 0.5  # seconds by which labels and audio may differ in length
+_OVERSHOOT = 0.5  # seconds by which labels may outlast the audio
 
 # Lee and Hon's 39 phones. The glottal stop q is deleted.
 _FOLDED = {
@@ -76,9 +72,9 @@ class Corpus:
         sets = _split([u for u in utterances if u.id in tidied])
         limits = options.most_train, options.most_dev, options.most_test
         for name, most in zip(SETS, limits, strict=True):
-            if len(own_set := sets[name]) < _FEWEST:
+            if len(own_set := sets[name]) < FEWEST:
                 raise InputError(
-                    f"the {name} set has {len(own_set)} labelled utterances; it needs {_FEWEST}"
+                    f"the {name} set has {len(own_set)} labelled utterances; it needs {FEWEST}"
                 )
             sets[name] = [own_set[n] for n in sorted(seeded(name).permutation(len(own_set))[:most])]
         used = {u.id: tidied[u.id] for own_set in sets.values() for u in own_set}

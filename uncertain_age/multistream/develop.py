@@ -20,7 +20,7 @@ from uncertain_age.multistream.decoder import Weights
 from uncertain_age.multistream.experiment import CLEAN_ONLY, NETWORKS, Experiment, monitor_dir
 from uncertain_age.multistream.recogniser import Recogniser
 from uncertain_age.multistream.selector import Selector, best_first
-from uncertain_age.storage.bundle import DESCRIPTION
+from uncertain_age.storage.bundle import DESCRIPTION, WEIGHTS
 from uncertain_age.storage.files import read_json, write_json
 from uncertain_age.training.device import Device
 from uncertain_age.uncertainty.conformal import speakers_needed
@@ -77,7 +77,8 @@ def develop(experiment: Experiment, training: str, device: Device) -> None:
             for noise, counts in _errors(experiment, streams, conventional, m, orders).items():
                 errors[noise].append(counts)
     write_json(folder / CHOICES, {noise: _choose(own) for noise, own in errors.items()})
-    stamp.write([folder / CHOICES, *(monitor_dir(folder, n) / DESCRIPTION for n in selectors)])
+    saved = (monitor_dir(folder, n) / file for n in selectors for file in (DESCRIPTION, WEIGHTS))
+    stamp.write([folder / CHOICES, *saved], sealed=True)
 
 
 def _reference(experiment: Experiment, training: str, streams: Recogniser) -> Reference:

@@ -15,7 +15,7 @@ from uncertain_age.audio.noise import CLEAN, Condition
 from uncertain_age.kaldi.archives import open_writer
 from uncertain_age.kaldi.tables import write_table
 from uncertain_age.monitor import measures
-from uncertain_age.monitor.silence import speech_frames
+from uncertain_age.monitor.reference import Output
 from uncertain_age.multistream.adapt import adapt
 from uncertain_age.multistream.bands import stream_name
 from uncertain_age.multistream.develop import Choice
@@ -85,11 +85,13 @@ class _Tester:
 def evaluate(experiment: Experiment, training: str, condition: Condition, device: Device) -> None:
     stamp, options = experiment.test_stamp(training, condition), experiment.options
     tester = _Tester(experiment.folder / training, condition.noise, device.torch_device)
-    folder, silent = stamp.directory.absolute(), tester.monitor.reference.silent
+    folder, reference = stamp.directory, tester.monitor.reference
     examples = list(experiment.examples(experiment.corpus.sets["test"], condition))
     names = [stream_name(mask) for mask in tester.streams.masks] * options.write_streams
     found, speech = defaultdict(list), []
     stamp.clear()
+    for earlier in folder.glob("*.ark"):  # of other networks, and perhaps of other streams
+        earlier.unlink()
     with ExitStack() as stack:
         selected, *writers = (_writer(stack, folder, name) for name in ("selected", *names))
         for number, example in enumerate(examples):
@@ -102,8 +104,7 @@ def evaluate(experiment: Experiment, training: str, condition: Condition, device
             selected(example.utterance.id, heard.fuse(found["chosen"][-1]))
             for write, logs in zip(writers, heard.logs, strict=False):
                 write(example.utterance.id, logs)
-            top = heard.posteriors[-1].argmax(axis=1)
-            speech.append(heard.posteriors[-1][speech_frames(top, silent, measures.USUAL_SHIFT)])
+            speech.append(heard.posteriors[-1][reference.speech(Output(heard.posteriors[-1]))])
     arrays = {name: np.array(values) for name, values in found.items()} | tester.pictures(speech)
     if options.adapt_steps:
         arrays |= _adapted(tester, examples, arrays, options.adapt_steps)
@@ -111,7 +112,7 @@ def evaluate(experiment: Experiment, training: str, condition: Condition, device
         folder / "ali.txt", {e.utterance.id: " ".join(map(str, e.labels)) for e in examples}
     )
     write_bytes(folder / FIGURES, safetensors.numpy.save(arrays))
-    stamp.write([folder / FIGURES])
+    stamp.write([folder / FIGURES], sealed=True)
     rates = (
         100 * arrays[name].sum() / arrays["phones"].sum() for name in ("conventional", "selected")
     )

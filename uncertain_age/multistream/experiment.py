@@ -11,7 +11,8 @@ import numpy as np
 from uncertain_age import __version__
 from uncertain_age.audio.noise import CLEAN, Condition, Noises, seeded
 from uncertain_age.audio.signal import resample
-from uncertain_age.corpora.degraded import load, talkers
+from uncertain_age.corpora.degraded import talkers
+from uncertain_age.errors import InputError
 from uncertain_age.kaldi.datadir import Utterance
 from uncertain_age.kaldi.sources import AudioLoader
 from uncertain_age.multistream.bands import BandFeatures
@@ -31,11 +32,8 @@ _TEST_ONLY = ("most_test", "adapt_steps", "write_streams")  # options that no ne
 
 def monitor_dir(folder: Path, noise: str) -> Path:
     """Of the monitor for testing in this noise."""
-    return (
-        folder
-        / "monitors"
-        / {CLEAN: "all_noises", CLEAN_ONLY: CLEAN_ONLY}.get(noise, f"without_{noise}")
-    )
+    name = {CLEAN: "all_noises", CLEAN_ONLY: CLEAN_ONLY}.get(noise, f"without_{noise}")
+    return folder / "monitors" / name
 
 
 @dataclass(frozen=True)
@@ -76,6 +74,8 @@ class Experiment:
         return {k: Noises(self.recordings, talker, {shared: half}) for k, half in halves.items()}
 
     def check_noises(self) -> None:
+        if CLEAN_ONLY in self.recordings:
+            raise InputError(f"{self.recordings[CLEAN_ONLY]}: rename it; a monitor has that name")
         self._mixers[False].check(self.noises)
 
     def examples(self, utterances: Sequence[Utterance], condition: Condition) -> Iterator[Example]:
@@ -83,7 +83,7 @@ class Experiment:
         loader = AudioLoader()
         for u in utterances:
             if u.id not in self._audio:
-                self._audio[u.id] = resample(*load(u, loader), self.options.sample_frequency)
+                self._audio[u.id] = resample(*u.load(loader), self.options.sample_frequency)
             yield self._example(u, self._audio[u.id], condition, False)
 
     def training_examples(
@@ -95,7 +95,7 @@ class Experiment:
             noise = (
                 Condition(self.options.training_noise, snr) if training == NOISY else Condition()
             )
-            samples = resample(*load(u, loader), self.options.sample_frequency)
+            samples = resample(*u.load(loader), self.options.sample_frequency)
             yield self._example(u, samples, noise, True)
 
     def _example(

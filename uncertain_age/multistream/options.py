@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from uncertain_age.kaldi.options import KaldiOptions
 
-_MOST_BANDS = 8
+FEWEST = 9  # utterances in each set, which an interval of 90% needs
+_MOST_BANDS, _MOST_BINS, _MOST_UNITS = 8, 64, 4096
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,18 @@ class Options(KaldiOptions):
             raise ValueError(f"--bands must be 2 to {_MOST_BANDS}")
         if not 8000 <= self.sample_frequency <= 48000:
             raise ValueError("--sample-frequency must be 8000 to 48000")
-        sizes = self.bins_per_band, self.band_units, self.fusion_units // 2, self.epochs
-        if min(*sizes, self.most_train, self.most_dev, self.most_test, self.learning_rate) <= 0:
-            raise ValueError("sizes, counts and the learning rate must be positive")
+        if not 1 <= self.bins_per_band <= _MOST_BINS:
+            raise ValueError(f"--bins-per-band must be 1 to {_MOST_BINS}")
+        if not all(2 <= units <= _MOST_UNITS for units in (self.band_units, self.fusion_units)):
+            raise ValueError(f"--band-units and --fusion-units must be 2 to {_MOST_UNITS}")
+        if not (self.epochs > 0 and 0 < self.learning_rate <= 1):
+            raise ValueError("--epochs must be above 0, and --learning-rate above 0 and up to 1")
+        if min(self.most_train, self.most_dev, self.most_test) < FEWEST:
+            raise ValueError(f"--most-train, --most-dev and --most-test must be {FEWEST} or more")
         if not (0 <= self.dropout < 1 and 0 <= self.conventional_dropout < 1):
             raise ValueError("a dropout must be at least 0 and below 1")
-        if min(self.seed, self.adapt_steps) < 0:
-            raise ValueError("--seed and --adapt-steps cannot be negative")
+        if not (0 <= self.seed < 2**32 and 0 <= self.adapt_steps <= 100_000):
+            raise ValueError("--seed must be 0 to 2³² − 1, and --adapt-steps 0 to 100000")
         if not re.fullmatch(r"(-?\d\d?(\.\d+)?,)+", f"{self.snrs},"):
             raise ValueError("--snrs takes decibels with commas between them, such as -5,0,10")
 

@@ -1,13 +1,12 @@
 """From each condition's figures to the experiment's results."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
 from uncertain_age.audio.noise import CLEAN, Condition
-from uncertain_age.errors import InputError
 from uncertain_age.monitor import measures
 from uncertain_age.monitor.cases import correlation
 from uncertain_age.multistream.bands import stream_masks
@@ -45,14 +44,15 @@ def results(experiment: Experiment) -> dict[str, Any]:
     }
 
 
-def as_tsv(rows: Sequence[Mapping[str, Any]]) -> str:
-    """Phone error in percent. Clean speech has an infinite SNR."""
-    systems = [name for name in SYSTEMS if name in rows[0]]
-    lines = [["noise", "snr_db", *systems]]
+def table(rows: Sequence[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
+    """The rows of results.tsv: phone error in percent. Clean speech has an infinite SNR."""
     for row in rows:
-        snr = "inf" if row["snr_db"] is None else f"{row['snr_db']:g}"
-        lines.append([row["noise"], snr, *(f"{row[name]:.2f}" for name in systems)])
-    return "".join("\t".join(line) + "\n" for line in lines)
+        snr = row["snr_db"]
+        yield {
+            "noise": row["noise"],
+            "snr_db": "inf" if snr is None else int(snr) if snr.is_integer() else snr,
+            **{name: f"{row[name]:.2f}" for name in SYSTEMS if name in row},
+        }
 
 
 def _training(experiment: Experiment, training: str) -> dict[str, Any]:
@@ -65,10 +65,10 @@ def _training(experiment: Experiment, training: str) -> dict[str, Any]:
         """(conditions, utterances, ...), of the noisy ones."""
         return np.array([figures[name] for figures in noisy])
 
-    truth, table = stacked("accuracies"), stacked("table")
+    truth, measured = stacked("accuracies"), stacked("table")
     predicted = stacked("predicted").clip(0, 1)
     predictors = {"fitted": predicted, CLEAN_ONLY: stacked(CLEAN_ONLY).clip(0, 1)}
-    predictors |= {name: table[..., n] for n, name in enumerate(COLUMNS) if n}
+    predictors |= {name: measured[..., n] for n, name in enumerate(COLUMNS) if n}
     crops = map(stacked, ("crop_frames", "crop_predicted", "crop_accuracies"))
     sample = np.random.default_rng(0).permutation(truth.size)[:_POINTS]
     return {
@@ -85,11 +85,9 @@ def _training(experiment: Experiment, training: str) -> dict[str, Any]:
 
 
 def _read(experiment: Experiment, training: str, condition: Condition) -> Figures:
-    path = experiment.test_stamp(training, condition).directory / FIGURES
-    try:
-        return safetensors.numpy.load_file(path)
-    except safetensors.SafetensorError:
-        raise InputError(f"{path}: damaged; delete it and run again") from None
+    return safetensors.numpy.load_file(
+        experiment.test_stamp(training, condition).directory / FIGURES
+    )
 
 
 def _row(condition: Condition, figures: Figures, masks: np.ndarray) -> dict[str, Any]:

@@ -45,5 +45,5 @@ def train_network(experiment: Experiment, training: str, name: str, device: Devi
         "history": history,
     }
     stamp.clear()
-    stamp.write(Recogniser(network, decoder).save(stamp.directory, description))
+    stamp.write(Recogniser(network, decoder).save(stamp.directory, description), sealed=True)
     checkpoint.unlink()

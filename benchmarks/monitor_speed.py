@@ -1,9 +1,6 @@
-"""The monitor's speed and memory. The posteriors are random, which changes neither."""
+"""The M curve against its formula, and the monitor's speed on 31 streams of random posteriors."""
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -11,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from commands import COMMAND, measure
 
 from uncertain_age import monitor
 from uncertain_age.kaldi.archives import open_writer
@@ -52,18 +50,6 @@ def draw(random: np.random.Generator, frames: int, classes: int) -> np.ndarray:
     return np.asarray(values / values.sum(axis=1, keepdims=True))
 
 
-def timed(*words: object) -> tuple[float, float]:
-    """Wall seconds, and peak memory in MiB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        list(map(str, words)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{words} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
-
-
 def curves(random: np.random.Generator) -> None:
     print("| Frames | Classes | Type | Direct, ms | Ours, ms | Ratio |\n|---|---|---|---|---|---|")
     for frames, classes in ((FRAMES, 40), (6000, 40), (FRAMES, 3000)):
@@ -84,7 +70,7 @@ def commands(random: np.random.Generator, folder: Path, utterances: int, classes
         for key in keys:
             write(key, draw(random, FRAMES, classes))
     table.write_text("".join(f"{key} {random.random()}\n" for key in keys))
-    own = sys.executable, "-m", "uncertain_age", "monitor"
+    own = *COMMAND, "monitor"
     runs: dict[str, tuple[object, ...]] = {
         "monitor fit": (*own, "fit", "--accuracy", table, ark, folder / "m"),
         "monitor measure": (*own, "measure", ark),
@@ -98,8 +84,8 @@ def commands(random: np.random.Generator, folder: Path, utterances: int, classes
     }
     speech = utterances * FRAMES * measures.USUAL_SHIFT
     for name, words in runs.items():
-        seconds, memory = timed(*words)
-        cells = f"{seconds:.2f} | {speech / seconds:.1f} | {memory:.0f}"
+        seconds, memory = measure(*words)
+        cells = f"{seconds:.2f} | {speech / seconds:.1f} | {1024 * memory:.0f}"
         print(f"| {name} | {speech:g} | {classes} | {cells} |")
     (seconds,) = STREAMS * best_seconds(
         partial(monitor.load(folder / "m").score, draw(random, FRAMES, classes))
@@ -113,7 +99,7 @@ def main() -> None:
     curves(random)
     print(f"\n| {STREAMS} streams | Speech, s | Classes | Seconds | × real time | Peak MiB |")
     print("|---|---|---|---|---|---|")
-    for utterances, classes in ((1, 40), (40, 40), (400, 40), (4, 3000)):
+    for utterances, classes in ((40, 40), (4, 3000)):
         with tempfile.TemporaryDirectory() as folder:
             commands(random, Path(folder), utterances, classes)
 

@@ -1,6 +1,6 @@
 import json
-import logging
 import os
+import threading
 import tracemalloc
 
 import kaldiio
@@ -19,30 +19,13 @@ from support import (
 )
 
 from uncertain_age import monitor
-from uncertain_age.cli.main import main
 from uncertain_age.kaldi.datadir import read_data_dir
 from uncertain_age.kaldi.sources import AudioLoader
+from uncertain_age.monitor.inputs import read_accuracies
 from uncertain_age.monitor.scoring import Scorer
 
 POSTERIORS, LABELS, HIDDEN, TRUTHS = made.corpus(0, 24, phones=12)
 STEP = ROOT / "steps/monitor_posteriors.sh"
-
-
-@pytest.fixture
-def command(capfd, monkeypatch):
-    """`uncertain-age monitor` in this process, which is quicker."""
-    monkeypatch.setattr("signal.signal", lambda *_: None)
-    monkeypatch.setattr("os.environ", dict(os.environ))
-    monkeypatch.setattr("uncertain_age.cli.monitor.keep_freed_memory", lambda: None)
-    for name in ("handlers", "level"):  # so that they are put back
-        monkeypatch.setattr(log := logging.getLogger("uncertain_age"), name, getattr(log, name))
-
-    def call(*words, status=0):
-        code, said = main(["monitor", *map(str, words)]), capfd.readouterr()
-        assert code == status, said.err
-        return said
-
-    return call
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +61,7 @@ def test_the_command_agrees_with_python(command, fitted):
     found = rows(command("score", "--format", "jsonl", *fitted).out)
     expected = monitor.fit(POSTERIORS, alignments=LABELS).score(POSTERIORS[3])
     assert [row["id"] for row in found] == [f"u{n:03d}" for n in range(24)]
-    assert found[3]["predicted_accuracy"] == pytest.approx(expected.predicted_accuracy, abs=0.05)
+    assert found[3]["predicted_accuracy"] == expected.predicted_accuracy
     stored = monitor.load(fitted[0]).score(POSTERIORS[3]).as_row()
     assert found[3] == json.loads(json.dumps({"id": "u003", **stored, "message": None}))
 
@@ -130,7 +113,10 @@ def test_training_posteriors_are_the_reference(command, fitted, tmp_path):
         ("--accuracy", "x 0.5\n", "no utterance has a label"),
         ("--error-rate", "u000 0\nu001 12\nu002 30\n", "percentages"),
         ("--error-rate", "u000 0\nu001 0\nu002 30\nu003 0\nu004 25\n", "percentages"),
-        ("--class-map", "0 a\n2 b\n", "lacks column 1"),
+        ("--accuracy", "u000 -31.5\nu001 -40\n", "mostly negative"),
+        ("--accuracy", "u000 0.5\nu000 0.6\n", "t:2: u000: listed twice"),
+        ("--class-map", "0 1\n1 99999999\n", "numbers below 1,048,576"),
+        ("--class-map", "0 a\n2 b\n", "'2' is not a column from 0 to 1"),
         ("--utt2spk", "u000 a\n", "--utt2spk lacks u001"),
     ],
 )
@@ -140,6 +126,90 @@ def test_a_bad_table_is_named_and_nothing_is_written(
     table = write_files(tmp_path, t=text) / "t"
     assert cause in command("fit", option, table, fitted[1], tmp_path / "m", status=1).err
     assert not list(tmp_path.glob("m/[!.]*"))
+
+
+def test_accuracies_as_people_save_them(tmp_path):
+    text = "\ufeff007\t0,85\r\n\r\nb  85 %\r\né .85 \r\nd 8.5E-01\r\ne -0.2\r\n"
+    (path := tmp_path / "t").write_bytes(text.encode())
+    expected = {"007": 0.85, "b": 0.85, "é": 0.85, "d": 0.85, "e": 0}
+    assert read_accuracies(path, errors=False) == pytest.approx(expected)
+
+
+def test_error_rates_do_not_pass_for_accuracies(command, fitted, tmp_path):
+    for option, values in (("--accuracy", 1 - TRUTHS), ("--error-rate", TRUTHS)):
+        table = made.write_lines(tmp_path / "t", values)
+        said = command("fit", option, table, fitted[1], tmp_path / "m", status=1)
+        assert "the accuracies fall as the recogniser grows surer" in said.err
+
+
+def test_an_id_that_comes_twice_is_refused(command, fitted, tmp_path):
+    post, ali = (
+        f"ark:cat {path} {path} |" for path in map(fitted[0].with_name, ("post.ark", "ali"))
+    )
+    for words in (
+        ["measure", post],
+        ["score", "--window", 0.5, fitted[0], post],
+        ["fit", post, tmp_path],
+        ["fit", "--alignments", ali, fitted[1], tmp_path],
+    ):
+        (line,) = command(*words, status=1).err.splitlines()
+        assert line.endswith(" |: has u000 twice")
+
+
+def test_with_a_class_map_silence_goes_by_name(command, fitted, tmp_path):
+    phones = "".join(f"{n} {'sil' if n == 0 else f'p{n}'}\n" for n in range(12))
+    words = "--class-map", write_files(tmp_path, map=phones) / "map", fitted[1], tmp_path / "m"
+    assert "silence or blank: sil;" in command("fit", *words).err
+    assert "silence or blank: p3, sil;" in command("fit", "--silence", "sil:p3", *words).err
+    assert "give phones" in command("fit", "--silence", 0, *words, status=2).err
+
+
+def test_transposed_logits_show_by_their_sizes(command, tmp_path):
+    ark = made.write_ark(tmp_path / "t.ark", [logits.T for logits in HIDDEN[:3]])
+    assert "u001: has" in command("measure", "--softmax", "true", ark, status=1).err
+
+
+def test_a_speaker_whose_utterances_all_fail_keeps_a_row(command, fitted, tmp_path):
+    ark = made.write_ark(tmp_path / "x.ark", [np.empty((0, 0), np.float32), *POSTERIORS[:2]])
+    speakers = made.write_lines(tmp_path / "utt2spk", ["\x1b[2Ja", "b", "b"])
+    words = "--utt2spk", speakers, fitted[0], ark
+    said = command("score", "--format", "jsonl", *words, status=1)
+    failed, pooled = rows(said.out)
+    assert (failed["status"], pooled["utterances"], list(failed)) == ("error", 2, list(pooled))
+    assert "u000: has no frames" in said.err
+    assert command("score", *words, status=1).out.splitlines()[1].startswith("\\x1b[2Ja ")
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["measure", "--frame-shift", 30, "ark:x"], "0.001 to 0.2 seconds"),
+        (["measure", "--classes", 10**9, "ark:x"], "2 to 1,048,576 classes"),
+        (["measure", "--sofmax", "true", "ark:x"], "--softmax"),
+        (["measure", "post.npy"], "not a Kaldi specifier"),
+        (["score", "--level", 90, "m", "ark:x"], "such as 0.9"),
+        (["score", "--hop", 1, "m", "ark:x"], "needs --window"),
+        (["fit", "--utt2condition", "c", "ark:x", "m"], "needs --utt2spk"),
+    ],
+)
+def test_wrong_usage_is_one_line(command, words, cause):
+    (line,) = command(*words, status=2).err.splitlines()
+    assert cause in line
+
+
+@pytest.mark.parametrize("numbers", [(1, 2, 4), (0, 1, 2), ()])
+def test_no_file_of_a_job_is_passed_over(command, fitted, tmp_path, numbers):
+    write_files(tmp_path / "[x]", **{f"post.{n}.ark": "" for n in numbers})
+    said = command("jobs", fitted[0], f"ark:{tmp_path}/[x]/post.JOB.ark", tmp_path, status=1)
+    assert said.err.endswith(f"found {', '.join(map(str, numbers)) or 'none'}\n")
+
+
+def test_a_named_pipe_is_read_by_one_job(command, fitted, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    data = fitted[0].with_name("post.ark").read_bytes()
+    threading.Thread(target=pipe.write_bytes, args=[data], daemon=True).start()
+    command("jobs", "--nj", 2, fitted[0], f"ark:{pipe}", tmp_path)
+    assert len(rows((tmp_path / "scores.jsonl").read_text())) == 24
 
 
 def test_a_damaged_or_empty_archive_is_one_line(command, fitted, tmp_path):
@@ -164,17 +234,18 @@ def test_memory_does_not_grow_with_the_archive(fitted, tmp_path):
 
 def test_jobs_give_the_same_rows_and_are_not_repeated(command, fitted, tmp_path):
     speakers = "--utt2spk", made.write_lines(tmp_path / "utt2spk", np.arange(24) // 8)
-    words = STEP, "--nj", 2, *speakers, *fitted, tmp_path / "out"
+    out = tmp_path / "my JOB's $out; é"
+    words = STEP, "--nj", 2, *speakers, *fitted, out
     assert "2 job(s)" in run(*words).stderr
     for name, options in (("scores", ()), ("speakers", speakers)):
         expected = command("score", "--format", "jsonl", *options, *fitted).out
-        assert (tmp_path / f"out/{name}.jsonl").read_text() == expected
+        assert (out / f"{name}.jsonl").read_text() == expected
     assert [row["utterances"] for row in rows(expected)] == [8, 8, 8]
-    worst = [line.split("\t") for line in (tmp_path / "out/worst.tsv").read_text().splitlines()[1:]]
+    worst = [line.split("\t") for line in (out / "worst.tsv").read_text().splitlines()[1:]]
     predicted = [float(row[2]) for row in worst]
     assert (len(worst), predicted) == (24, sorted(predicted))
     assert np.corrcoef(predicted, [TRUTHS[int(row[0][1:])] for row in worst])[0, 1] > 0.9
-    next((tmp_path / "out/parts").glob("2-*")).unlink()
+    next((out / "parts").glob("2-*")).unlink()
     assert "1 job(s)" in run(*words).stderr
 
 

@@ -8,7 +8,13 @@ import pytest
 
 from uncertain_age import monitor
 from uncertain_age.errors import InputError
+from uncertain_age.monitor.cases import Case
+from uncertain_age.monitor.fitting import fit_monitor
+from uncertain_age.monitor.posteriors import Format
+from uncertain_age.screening.bundled import BUNDLED
+from uncertain_age.storage import bundle
 
+HIDDEN = "hidden", "hidden_shift", "hidden_spread"
 FORMAT_1 = Path(__file__).parent / "monitor_format_1"
 
 
@@ -58,6 +64,83 @@ def test_another_length_or_a_pause_changes_little_though_fitting_saw_none():
                 pytest.approx(truth, abs=0.1),
                 False,
             )
+
+
+def test_the_interval_holds_for_lengths_that_fitting_never_saw():
+    def corpus(seed, count, phones):
+        random = np.random.default_rng(seed)
+        drawn = (random.uniform(2, 6, count), random.integers(*phones, count))
+        found = [made.utterance(random, *own)[:2] for own in zip(*drawn, strict=True)]
+        return [p for p, _ in found], [made.accuracy(*own) for own in found]
+
+    posteriors, truths = corpus(0, 120, (15, 40))
+    fitted = monitor.fit(posteriors, accuracies=truths)
+    for phones, unfamiliar in (((80, 120), False), ((5, 9), True)):
+        posteriors, truths = corpus(1, 50, phones)
+        scores = list(map(fitted.score, posteriors))
+        assert coverage(scores, truths) > 0.8
+        assert {score.unfamiliar for score in scores} == {unfamiliar}
+
+
+def test_a_window_does_not_take_the_start_of_a_stuck_class_for_speech(fitted):
+    poor = made.corpus(2, 1, (2, 2), phones=60)[0][0][15:215]
+    stuck = np.tile(np.eye(made.CLASSES)[5] * 0.988 + 0.001, (300, 1))
+    scores = [score for *_, score in fitted.windows(np.vstack([poor, stuck]), 1, 0.25)]
+    assert [score.measures["speech_seconds"] for score in scores[4:9]] == [1, 0.75, 0.5, 0.25, 0]
+    assert max(score.lower for score in scores) < 0.5
+
+
+def test_pruned_and_full_posteriors_do_not_pass_for_each_other(fitted):
+    full, _, _, truths = made.corpus(20, 30)
+    pruned = [p.round(4) for p in full]
+    own = monitor.fit(pruned, accuracies=truths)
+    for fit, posteriors, share in ((fitted, pruned, 1), (own, full, 1), (own, pruned, 0)):
+        assert np.mean([fit.score(p).unfamiliar for p in posteriors]) == share
+
+
+@pytest.mark.parametrize("form", [np.float16, lambda p: np.log(p).astype(np.float16), list])
+def test_other_types_of_the_same_posteriors_score_alike(fitted, form):
+    for p in made.corpus(21, 5)[0]:
+        found, expected = fitted.score(form(p)), fitted.score(p)
+        assert (found.lower, found.upper) == pytest.approx(
+            (expected.lower, expected.upper), abs=0.02
+        )
+
+
+def test_one_frame_says_nothing(fitted):
+    score = fitted.score(made.corpus(22, 1)[0][0][20:21])
+    assert (score.lower, score.upper, score.measures["m_curve"]) == (0, 1, {})
+
+
+def test_labels_go_by_position():
+    class Sorted(list):
+        """As a column of a sorted pandas table, which is indexed by its old row numbers."""
+
+        def __getitem__(self, n):
+            return super().__getitem__(-1 - n)
+
+    posteriors, _, _, truths = made.corpus(23, 20)
+    expected = monitor.fit(posteriors, accuracies=truths).summary
+    assert monitor.fit(iter(posteriors), accuracies=Sorted(truths)).summary == expected
+    with pytest.raises(InputError, match="not a mapping"):
+        monitor.fit(posteriors, accuracies=dict(enumerate(truths)))
+
+
+def test_a_hidden_layer_in_float16_does_not_overflow():
+    posteriors, _, hidden, truths = made.corpus(24, 20)
+    found = []
+    for kind in (np.float16, np.float64):
+        layers = [(9 * own).astype(kind) for own in hidden]
+        fitted = monitor.fit(posteriors, accuracies=truths, hidden=layers)
+        found.append([fitted.score(posteriors[0], layers[0]).measures[name] for name in HIDDEN])
+    assert found[0] == pytest.approx(found[1], rel=0.01)
+
+
+def test_posteriors_that_change_between_passes_are_refused():
+    cases = [Case(str(n), p) for n, p in enumerate(made.corpus(25, 12)[0])]
+    passes = iter([cases, cases, cases[1:]])
+    with pytest.raises(InputError, match="changed while"):
+        fit_monitor(passes.__next__, Format(columns=made.CLASSES))
 
 
 def test_ctc_blanks_are_found_and_left_out():
@@ -192,6 +275,8 @@ def test_format_1_still_opens():
         ("model.json", lambda data: data.replace(b'"monitor"', b'"age"'), "not a monitor"),
         ("model.json", lambda data: data.replace(b'"unit"', b'"x"'), "lacks 'unit'"),
         ("model.json", lambda data: data.replace(b'ns": 12', b'ns": 13'), "do not match"),
+        ("model.json", lambda data: data.replace(b"false", b'"false"'), "true or false"),
+        ("model.json", lambda data: data.replace(b'ft": 0.01', b'ft": 0.03'), "do not match"),
         ("model.json", lambda data: data.replace(b'ft": 0.01', b'ft": "x"'), "damaged"),
     ],
 )
@@ -200,3 +285,19 @@ def test_a_damaged_folder_is_one_clear_error(tmp_path, name, damage, cause):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(InputError, match=f"^{tmp_path}.*{cause}"):
         monitor.load(tmp_path / "m")
+
+
+def test_no_array_of_the_wrong_shape_opens(tmp_path):
+    description, weights = bundle.read_description(FORMAT_1), bundle.read_weights(FORMAT_1)
+    for name, array in weights.items():
+        bundle.save_bundle(tmp_path, description, weights | {name: array.ravel()[:1]})
+        with pytest.raises(InputError, match="do not match"):
+            monitor.load(tmp_path)
+
+
+def test_an_age_model_neither_opens_nor_is_overwritten(fitted, tmp_path):
+    shutil.copy(BUNDLED / "compact/model.json", tmp_path)
+    for action in (monitor.load, fitted.save):
+        with pytest.raises(InputError, match=r"(not a|is no) monitor"):
+            action(tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["model.json"]

@@ -176,3 +176,20 @@ def test_every_form_of_the_same_posteriors_measures_the_same():
 def test_what_is_no_posterior_is_told_why(values, cause):
     with pytest.raises(InputError, match=cause):
         monitor.measure(np.array(values))
+
+
+@pytest.mark.parametrize("softmax", [False, True])
+@pytest.mark.parametrize("form", [np.asarray, np.log, np.float16])
+def test_transposed_posteriors_are_refused(form, softmax):
+    with pytest.raises(InputError, match="transpose it"):
+        monitor.measure(form(made.corpus(0, 1)[0][0]).T, softmax=softmax)
+
+
+def test_rounded_probabilities_get_no_softmax():
+    with pytest.raises(InputError, match="probabilities already"):
+        monitor.measure(made.corpus(0, 1)[0][0].round(2), softmax=True)
+
+
+def test_a_class_map_over_the_limit_is_refused_before_allocating():
+    with pytest.raises(InputError, match="100,000 frames of 1,000,001 classes are over the limit"):
+        monitor.measure(np.full((100_000, 2), 0.5), class_map=[0, 10**6])

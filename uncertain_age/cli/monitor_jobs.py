@@ -1,6 +1,7 @@
 """Scoring posteriors as array jobs, into a folder."""
 
 import argparse
+import functools
 import glob
 import heapq
 import itertools
@@ -9,11 +10,11 @@ import logging
 import os
 import re
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from uncertain_age import __version__
-from uncertain_age.cli.jobs import run_jobs
+from uncertain_age.cli.jobs import job_lock, run_jobs
 from uncertain_age.cli.launcher import cpu_count
 from uncertain_age.cli.monitor import Tally, make_scorer
 from uncertain_age.errors import InputError, UsageError
@@ -40,21 +41,26 @@ def score(args: argparse.Namespace) -> int:
         found = scorer.utterances(
             posteriors, hidden, lambda n, _: not shared or n % args.nj == args.job - 1
         )
-        write_jsonl(_part(args, args.job), found)
+        with job_lock(args, folder / "parts"):
+            write_jsonl(_parts(args, [args.job])[0], found)
         return 0
     args.nj = _count_jobs(args)
     speakers = read_names(args.utt2spk) if args.utt2spk else None
     with locked(folder):
         # Nothing tells whether a command would write the same again, so its parts are not reused.
         write_text(folder / "parts/run", uuid.uuid4().hex)
-        parts = [_part(args, job) for job in range(1, args.nj + 1)]
+        parts = _parts(args, jobs := range(1, args.nj + 1))
         for name in (SCORES, SPEAKERS, WORST):
             (folder / name).unlink(missing_ok=True)
-        for stale in set((folder / "parts").glob("*.jsonl")) - set(parts):
-            stale.unlink()
-        run_jobs(
-            args, "monitor", folder / "log", [n for n, p in enumerate(parts, 1) if not p.exists()]
-        )
+        for stale in set((folder / "parts").glob("*.jsonl*")) - set(parts):
+            stale.unlink(missing_ok=True)
+
+        def unfinished() -> list[int]:
+            # A part that is named otherwise by now was made while its input was being written.
+            now = zip(jobs, parts, _parts(args, jobs), strict=True)
+            return [job for job, part, named in now if part != named or not part.exists()]
+
+        run_jobs(args, "monitor", folder / "log", unfinished(), unfinished=unfinished)
         tally, in_turn = Tally(args.rspecifier), not _has_job(args.rspecifier)
         worst = heapq.nsmallest(_WORST_ROWS, tally.watch(_merged(parts, in_turn)), _standing)
         brief = ({name: row[name] for name in _WORST_FIELDS if name in row} for row in worst)
@@ -113,17 +119,21 @@ def _numbers(name: str) -> list[int]:
     return sorted(int(found["job"]) for found in map(pattern.fullmatch, files) if found)
 
 
-def _part(args: argparse.Namespace, job: int) -> Path:
-    """Named after its inputs, so that it cannot be stale."""
-    given = [name for name in _inputs(args, job) if name]
-    states: list[object] = [
-        [(os.path.abspath(file), file_state(file)) for file in sorted(files)]
-        if (files := files_of(name))
-        else read_text(args.out_dir / "parts/run")
-        for name in given
-    ]
+def _parts(args: argparse.Namespace, jobs: Iterable[int]) -> list[Path]:
+    """Named after their inputs, so that they cannot be stale."""
+
+    @functools.cache
+    def state(name: str) -> str:
+        if not (files := files_of(name)):
+            return read_text(args.out_dir / "parts/run")
+        return digest(name, [(os.path.abspath(file), file_state(file)) for file in sorted(files)])
+
     options = bundle_checksum(args.monitor_dir), args.level, args.window, args.hop, args.nj
-    return Path(args.out_dir, "parts", f"{job}-{digest(__version__, given, states, options)}.jsonl")
+    states = {job: [state(name) for name in _inputs(args, job) if name] for job in jobs}
+    return [
+        args.out_dir / f"parts/{job}-{digest(__version__, own, options)}.jsonl"
+        for job, own in states.items()
+    ]
 
 
 def _merged(parts: Sequence[Path], in_turn: bool) -> Iterator[Row]:

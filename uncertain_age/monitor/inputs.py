@@ -22,7 +22,7 @@ from uncertain_age.kaldi.readers import (
     split_rspecifier,
 )
 from uncertain_age.kaldi.streams import open_input, read_input
-from uncertain_age.kaldi.tables import one_word, parse_table
+from uncertain_age.kaldi.tables import one_word, parse_table, split_lines
 from uncertain_age.monitor.cases import Case
 from uncertain_age.monitor.posteriors import MOST_CLASSES
 from uncertain_age.storage.files import atomic_write, read_text
@@ -60,19 +60,23 @@ def read_names(path: Path) -> dict[str, str]:
 def read_class_map(path: Path) -> tuple[tuple[int, ...], dict[str, int]]:
     """Each column's class, and the classes by name. Classes that are numbers keep them."""
     table = read_names(path)
-    if missing := [n for n in range(max(len(table), 1)) if str(n) not in table]:
-        raise InputError(f"{path}: lacks column {missing[0]}; each line is a column and its phone")
+    columns = [str(n) for n in range(len(table))]
+    if odd := table.keys() - columns:
+        raise InputError(
+            f"{path}: '{min(odd)}' is not a column from 0 to {len(table) - 1}; give a line for "
+            "every column, with its phone after it"
+        )
     names = sorted(set(table.values()))
     numbered = all(re.fullmatch("[0-9]{1,9}", name) for name in names)
     classes = {name: int(name) if numbered else n for n, name in enumerate(names)}
-    if not 0 <= min(classes.values()) < max(classes.values()) < MOST_CLASSES:
+    if len(set(classes.values())) < 2 or max(classes.values()) >= MOST_CLASSES:
         raise InputError(f"{path}: needs two phones or more, and numbers below {MOST_CLASSES:,}")
-    return tuple(classes[table[str(n)]] for n in range(len(table))), classes
+    return tuple(classes[table[column]] for column in columns), classes
 
 
 def _read_pairs(path: Path) -> str:
     text = read_text(path)
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(split_lines(text), 1):
         if re.search(r"[,;|]", line) and len(line.split()) == 1:
             raise InputError(f"{path}:{number}: separate the two fields by a space or a tab")
         if line.lstrip().startswith('"'):
@@ -82,7 +86,7 @@ def _read_pairs(path: Path) -> str:
 
 def _number(text: str) -> float:
     if not (found := _NUMBER.fullmatch(text)):
-        raise ValueError(f"'{text}' is not one number; a Kaldi table has no header")
+        raise ValueError(f"'{text}' is not one number; give an id and a fraction, with no header")
     return float(found[1].replace(",", ".")) / (100 if found[2] else 1)
 
 
@@ -97,7 +101,7 @@ def parse_silence(text: str | None, names: Mapping[str, int]) -> list[int] | Non
     if not names and all(re.fullmatch("[0-9]{1,9}", word) for word in words):
         return list(map(int, words))
     wanted = "phones of --class-map" if names else "class numbers"
-    raise UsageError(f"--silence {text}: give {wanted}, with commas or colons between them")
+    raise UsageError(f"--silence {text!r}: give {wanted}, with commas or colons between them")
 
 
 def read_alignments(rspecifier: str, model: Path | None, ids: str) -> dict[str, np.ndarray]:

@@ -169,7 +169,8 @@ class Monitor:
             if (
                 description["measures"] != list(MEASURES)
                 or monitor.unit not in (UNITS if monitor.predictor else (None,))
+                or not set(monitor.summary.get("precisions", ())) <= {"full", "pruned"}
                 or form.frame_shift != monitor.reference.frame_shift
             ):
-                raise ValueError("its measures, unit or frame shift do not match its weights")
+                raise ValueError("its measures, unit or posteriors do not match its weights")
         return monitor

@@ -123,8 +123,8 @@ def _from_dense(values: np.ndarray, softmax: bool) -> np.ndarray:
             "not posteriors: expected numbers as (frames, classes), with two classes or more, "
             f"but got {values.dtype} {values.shape}"
         )
-    if values.dtype != np.float64:
-        values = values.astype(np.float32, copy=False)
+    wide = values.dtype.kind == "f" and values.itemsize > 4
+    values = values.astype(np.float64 if wide else np.float32, copy=False)
     lowest, highest = values.min(), values.max()
     if not np.isfinite(highest) or (softmax and not np.isfinite(values.max(axis=1)).all()):
         raise InputError("not posteriors: holds NaN or infinite values")

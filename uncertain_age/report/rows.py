@@ -1,9 +1,9 @@
-"""The monitor's rows as lines of text, each written as soon as it is known."""
+"""The monitor's rows as lines of text, each made as soon as it is known."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from uncertain_age.report.results import FORMATS
+from uncertain_age.report.results import FORMATS, printable
 
 # A table for the terminal shows only these, where the rows have them.
 _SHOWN = (
@@ -34,4 +34,10 @@ def _aligned(cells: list[str], widths: list[int]) -> str:
 def _table_cell(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+    return (
+        "-"
+        if value is None
+        else f"{value:.3f}"
+        if isinstance(value, float)
+        else printable(str(value))
+    )

@@ -109,7 +109,7 @@ def add_commands(commands: Any) -> None:
     p.add_argument("--bands", type=positive_integer, help="instead of the config's")
     p.add_argument("--epochs", type=positive_integer, help="instead of the config's")
     p.add_argument("--seed", type=natural_number, help="instead of the config's")
-    p.add_argument("--step", help=argparse.SUPPRESS)
+    p.add_argument("--step", choices=("train", "develop", "test"), help=argparse.SUPPRESS)
     add_paths(p, "data_dir", "out_dir")
 
 

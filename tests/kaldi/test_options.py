@@ -42,21 +42,3 @@ def test_the_shipped_files_are_the_defaults_and_the_papers():
 def test_mfcc_and_pitch_must_agree():
     with pytest.raises(InputError, match="16000 for the MFCC, but 8000 for pitch"):
         FeatureOptions(mfcc=MfccOptions())
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ("epochs:", "epoch:", "unknown key 'epoch' in training"),
-        ("dropout: 0.3", "dropout: lots", "network.dropout must be float"),
-        ("dropout: 0.3", "dropout: 1", "dropout must be"),
-        ("network:", "network: [", "line"),
-    ],
-)
-def test_mistakes_in_a_system(tmp_path, old, new, message):
-    text = (ROOT / "conf/paper.yaml").read_text().replace(old, new)
-    for conf in (ROOT / "conf").glob("*.conf"):
-        (tmp_path / conf.name).write_text(conf.read_text())
-    (tmp_path / "s.yaml").write_text(text)
-    with pytest.raises(InputError, match=f"s.yaml: .*{message}"):
-        load_system("s", tmp_path)

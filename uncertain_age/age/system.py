@@ -1,7 +1,8 @@
 """A system's YAML file: its features, network and training schedule."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +15,19 @@ from uncertain_age.storage.files import read_text
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+_PAPER_PARTS, _ENSEMBLE_PARTS = ("features", "network", "training"), ("encoder", "ensemble")
+_RANGES = {  # the least and the most, which is far above any use
+    **dict.fromkeys(("lstm_units", "units", "embedding", "loss_stride"), (1, 10_000)),
+    **dict.fromkeys(("lstm_layers", "layers", "members_a_fold"), (1, 100)),
+    **dict.fromkeys(("chunk_frames", "batch_frames", "epochs"), (1, 10**7)),
+    **dict.fromkeys(("weight_decay", "degradation", "speaker_loss"), (0, 100)),
+    "dense_units": (2, 10_000),
+    "dropout": (0, 0.99),
+    "folds": (2, 100),
+    "learning_rate": (1e-9, 1),
+    "seed": (0, 2**32 - 1),
+    "validation_share": (0.001, 0.5),
+}
 
 
 @dataclass(frozen=True)
@@ -22,12 +36,6 @@ class NetworkOptions:
     lstm_units: int
     dense_units: int  # the second dense layer has half as many
     dropout: float
-
-    def __post_init__(self) -> None:
-        if min(self.lstm_layers, self.lstm_units, self.dense_units // 2) < 1:
-            raise ValueError("layers and units must be positive")
-        if not 0 <= self.dropout < 1:
-            raise ValueError("dropout must be at least 0 and below 1")
 
 
 @dataclass(frozen=True)
@@ -40,22 +48,11 @@ class TrainingOptions:
     validation_share: float
     seed: int
 
-    def __post_init__(self) -> None:
-        for name in ("epochs", "learning_rate", "chunk_frames", "batch_frames", "loss_stride"):
-            if not getattr(self, name) > 0:
-                raise ValueError(f"{name} must be positive")
-        if not 0 < self.validation_share <= 0.5 or self.seed < 0:
-            raise ValueError("validation_share must be above 0 and at most 0.5; seed at least 0")
-
 
 @dataclass(frozen=True)
 class EncoderOptions:
     name: str  # on the Hugging Face hub, or a folder
     layers: int
-
-    def __post_init__(self) -> None:
-        if self.layers < 1:
-            raise ValueError("layers must be positive")
 
 
 @dataclass(frozen=True)
@@ -70,13 +67,6 @@ class EnsembleOptions:
     degradation: float  # scales the chance of each harm to a training crop
     speaker_loss: float  # the weight of telling the speakers apart
     seed: int
-
-    def __post_init__(self) -> None:
-        sizes = self.members_a_fold, self.units, self.embedding, self.epochs, self.learning_rate
-        if self.folds < 2 or min(sizes) <= 0:
-            raise ValueError("folds must be at least 2; sizes, epochs and learning_rate positive")
-        if min(self.weight_decay, self.degradation, self.speaker_loss, self.seed) < 0:
-            raise ValueError("no option of the ensemble may be negative")
 
 
 @dataclass(frozen=True)
@@ -113,29 +103,31 @@ def load_system(name: str, *conf_dirs: Path) -> PaperSystem | EnsembleSystem:
         known = ", ".join(sorted(p.stem for f in folders for p in f.glob("*.yaml"))) or "none"
         raise UsageError(f"no system '{name}'; the systems in {folders[-1]} are: {known}")
     try:
-        document = yaml.safe_load(read_text(path))
-        if isinstance(document, Mapping) and "ensemble" in document:
-            return _ensemble(path.stem, document)
-        _check_keys(document, ("features", "network", "training"), "the file")
-        _check_keys(document["features"], PART_NAMES, "features")
-        files = {part: find(str(file)) for part, file in document["features"].items()}
+        document = yaml.compose(read_text(path), yaml.BaseLoader)  # nodes know their lines
+        parts = _entries(document, "the file", (), (*_PAPER_PARTS, *_ENSEMBLE_PARTS))
+        if parts.keys() & _ENSEMBLE_PARTS:
+            return _ensemble(path.stem, _entries(document, "the file", ["ensemble"], ["encoder"]))
+        parts = _entries(document, "the file", _PAPER_PARTS)
+        named = _entries(parts["features"], "features", PART_NAMES)
         return PaperSystem(
             path.stem,
-            _features(files, path.parent),
-            _section(NetworkOptions, document, "network"),
-            _section(TrainingOptions, document, "training"),
+            _features({n: find(_value(node, n, str)) for n, node in named.items()}, path.parent),
+            _section(NetworkOptions, parts, "network"),
+            _section(TrainingOptions, parts, "training"),
         )
-    except (yaml.YAMLError, ValueError) as error:
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}:{line}: {error.problem}") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from None
 
 
-def _ensemble(name: str, document: Mapping[str, Any]) -> EnsembleSystem:
-    _check_keys({"encoder": None, **document}, ("encoder", "ensemble"), "the file")
-    if "encoder" not in document:
-        return EnsembleSystem(name, None, _section(EnsembleOptions, document, "ensemble"))
+def _ensemble(name: str, parts: Mapping[str, yaml.Node]) -> EnsembleSystem:
+    if "encoder" not in parts:
+        return EnsembleSystem(name, None, _section(EnsembleOptions, parts, "ensemble"))
     # It has no frame layers, and its audio is degraded in the features stage.
-    options = _section(EnsembleOptions, document, "ensemble", units=1, degradation=0)
-    return EnsembleSystem(name, _section(EncoderOptions, document, "encoder"), options)
+    options = _section(EnsembleOptions, parts, "ensemble", units=1, degradation=0)
+    return EnsembleSystem(name, _section(EncoderOptions, parts, "encoder"), options)
 
 
 def _features(files: Mapping[str, Path], own_folder: Path) -> FeatureOptions:
@@ -152,21 +144,41 @@ def _features(files: Mapping[str, Path], own_folder: Path) -> FeatureOptions:
     return replace(FeatureOptions.read(others), mfcc=mfcc, pitch=pitch)
 
 
-def _check_keys(section: Any, names: tuple[str, ...], title: str) -> None:
-    keys = set(section) if isinstance(section, Mapping) else set()
-    if unknown := sorted(map(str, keys - set(names))):
-        raise ValueError(f"unknown key '{unknown[0]}' in {title}; its keys are {', '.join(names)}")
-    if missing := [name for name in names if name not in keys]:
-        raise ValueError(f"{title} lacks {', '.join(missing)}")
+def _refusal(node: yaml.Node | None, problem: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark if node else None)
 
 
-def _section(kind: type[T], document: Mapping[str, Any], title: str, **fixed: Any) -> T:
-    types: dict[str, Any] = {field.name: field.type for field in fields(kind)}  # type: ignore[arg-type]
-    _check_keys(document[title], tuple(name for name in types if name not in fixed), title)
-    values = dict(fixed)
-    for name, value in document[title].items():
-        try:
-            values[name] = types[name](str(value))  # YAML takes 2e-3 for a string
-        except ValueError:
-            raise ValueError(f"{title}.{name} must be {types[name].__name__}: {value}") from None
-    return kind(**values)
+def _entries(
+    node: yaml.Node | None, title: str, needed: Sequence[str], optional: Sequence[str] = ()
+) -> dict[str, yaml.Node]:
+    names, entries = [*needed, *optional], {}
+    if not isinstance(node, yaml.MappingNode):
+        raise _refusal(node, f"{title} must hold lines such as `{names[0]}: ...`")
+    for key, value in node.value:
+        if (name := _value(key, "a key", str)) not in names:
+            raise _refusal(key, f"unknown key {name!r} in {title}; its keys are {', '.join(names)}")
+        if name in entries:
+            raise _refusal(key, f"{name} is given twice in {title}")
+        entries[name] = value
+    if missing := [name for name in needed if name not in entries]:
+        raise _refusal(node, f"{title} lacks {', '.join(missing)}")
+    return entries
+
+
+def _value(node: yaml.Node, name: str, kind: Any) -> Any:
+    if not isinstance(node, yaml.ScalarNode) or not node.value:
+        raise _refusal(node, f"{name} needs one value")
+    if kind is str:
+        return node.value
+    least, most = _RANGES[name]
+    with suppress(ValueError):
+        if least <= (value := kind(node.value)) <= most:
+            return value
+    wanted = "a whole number" if kind is int else "a number"
+    raise _refusal(node, f"{name} must be {wanted} from {least} to {most}, not {node.value!r}")
+
+
+def _section(kind: type[T], parts: Mapping[str, yaml.Node], title: str, **fixed: Any) -> T:
+    types = {field.name: field.type for field in fields(kind) if field.name not in fixed}  # type: ignore[arg-type]
+    entries = _entries(parts[title], title, list(types))
+    return kind(**fixed, **{name: _value(entries[name], name, types[name]) for name in types})

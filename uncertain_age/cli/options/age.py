@@ -13,15 +13,12 @@ from uncertain_age.cli.options.common import (
     add_switch,
     add_system,
     natural_number,
+    number,
     positive_integer,
     probability,
 )
 
-
-def years(text: str) -> float:
-    if not 0 < (value := float(text)) <= 120:
-        raise ValueError(text)
-    return value
+years = number(float, lambda age: 0 < age <= 120, "years, above 0 and up to 120")
 
 
 def add_commands(commands: Any) -> None:

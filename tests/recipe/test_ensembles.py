@@ -16,8 +16,14 @@ import uncertain_age
 from uncertain_age.age.ensemble.encoder import Encoder
 from uncertain_age.age.ensemble.estimator import EnsembleEstimator
 from uncertain_age.age.stored import StoredModel
+from uncertain_age.cli.parser import build_parser
+from uncertain_age.cli.train import screening
 from uncertain_age.corpora.folds import deal_folds
 from uncertain_age.kaldi.datadir import read_data_dir, write_data_dir
+from uncertain_age.screening.detector import Detector
+from uncertain_age.screening.voices import Voices
+from uncertain_age.screening.windows import BANK
+from uncertain_age.storage.bundle import read_description, read_weights
 from uncertain_age.training.device import Device
 
 TINY = {"folds": 2, "members_a_fold": 1, "embedding": 16}
@@ -180,3 +186,25 @@ def test_a_published_encoders_statistics_are_those_of_its_own_forward_pass():
         [f(h[0].numpy(), axis=0) for h in layers.hidden_states[:3] for f in (np.mean, np.std)]
     )
     assert ours == pytest.approx(theirs, abs=0.01)
+
+
+def test_the_screening_networks_retrain(compact, tmp_path, monkeypatch):
+    monkeypatch.setattr("uncertain_age.screening.detector_task._BATCHES", 25)
+    monkeypatch.setattr("uncertain_age.screening.detector_task._SCENES", 6)
+    monkeypatch.setattr("uncertain_age.age.ensemble.screening._WHITENING_BATCHES", 8)
+    monkeypatch.setattr("uncertain_age.training.device.tune_process", lambda: None)
+    for network in ("detector", "voices"):
+        words = "--conf-dir", ROOT / "conf", "--epochs", 3, compact / "folds/1/train"
+        line = ["train-screening", network, *map(str, words), str(tmp_path / network)]
+        screening(build_parser().parse_args(line))
+    detector = Detector(read_weights(tmp_path / "detector"))
+    noise = np.random.default_rng(0).normal(size=48000).astype(np.float32)
+    assert detector(BANK(speech(3)))[0].mean() > 0 > detector(BANK(noise))[0].mean()
+
+    voices = Voices(read_description(tmp_path / "voices"), read_weights(tmp_path / "voices"))
+    child, again, man = (
+        next(voices.embed(np.arange(len(powers)), powers))[0]
+        for own in (speech(4, 1, age=8), speech(2, 2, age=60))
+        for powers in (BANK(own[n : n + 32000]) for n in range(0, len(own) - 30000, 32000))
+    )
+    assert child @ again > child @ man

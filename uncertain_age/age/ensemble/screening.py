@@ -19,7 +19,6 @@ from uncertain_age.corpora.folds import deal_folds
 from uncertain_age.corpora.voices import Voice
 from uncertain_age.features import degrade
 from uncertain_age.kaldi.datadir import Utterance
-from uncertain_age.kaldi.sources import AudioLoader
 from uncertain_age.screening import detector
 from uncertain_age.screening.bundled import BUNDLED
 from uncertain_age.screening.detector_task import DetectorTask
@@ -33,6 +32,7 @@ from uncertain_age.training.device import Device
 from uncertain_age.training.loop import Schedule, fit
 
 _MOST_CLIPS, _LONGEST = 3000, 20 * BANK.rate
+_WHITENING_BATCHES = 300
 _VOICES = EnsembleOptions(
     folds=4, members_a_fold=1, units=160, embedding=128, epochs=1, learning_rate=0.004,
     weight_decay=0.1, degradation=0.7, speaker_loss=1, seed=0,
@@ -47,8 +47,7 @@ class _VoiceTask(MemberTask):
 
 
 def _samples(utterance: Utterance) -> np.ndarray:
-    assert utterance.source is not None
-    return resample(*AudioLoader().load(utterance.source, utterance.segment), BANK.rate)[:_LONGEST]
+    return resample(*utterance.load(), BANK.rate)[:_LONGEST]
 
 
 def train_detector(
@@ -88,9 +87,9 @@ def train_voices(
     examples = MelExamples(backgrounds(noises, len(train.ages), 0), options.degradation)
     task = _VoiceTask(train, valid, examples, options, deep_layers(options.units))
     network, _ = fit_member(task, 0, None, device, folder / "checkpoint", identity)
-    embeddings, speakers = task.embed(network, random, device, batches=300)
-    counts = np.bincount(speakers)[speakers]
-    means = np.stack([embeddings[speakers == speaker].mean(axis=0) for speaker in speakers])
+    embeddings, speakers = task.embed(network, random, device, _WHITENING_BATCHES)
+    own, counts = np.unique(speakers, return_inverse=True)[1], np.bincount(speakers)[speakers]
+    means = np.stack([embeddings[own == n].mean(axis=0) for n in range(own.max() + 1)])[own]
     weights = {k: v for k, v in network.export().items() if not k.startswith("output")}
     weights |= whitening(embeddings, scatter=(embeddings - means)[counts >= np.median(counts)])
 

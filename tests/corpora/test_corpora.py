@@ -55,6 +55,12 @@ def test_speechocean762_as_published(ocean):
     assert facts(speechocean762.read(ocean.parent)) == OCEAN_FACTS
 
 
+def test_a_corpus_cannot_run_a_command(ocean, tmp_path):
+    write_files(ocean / "train", wav_scp=f"000011 touch {tmp_path}/sprung |\n")
+    assert facts(speechocean762.read(ocean)) == OCEAN_FACTS[1:]
+    assert not (tmp_path / "sprung").exists()
+
+
 def test_a_download_is_whole_or_absent_and_happens_once(ocean, tmp_path):
     with tarfile.open(ocean.parent / "good.tgz", "w:gz") as tar:
         tar.add(ocean, ocean.name)
@@ -79,6 +85,9 @@ def test_crema_d_as_published(tmp_path, caplog):
         write_audio(tmp_path / "AudioWAV" / name)
     assert facts(crema_d.read(tmp_path)) == [("crema1001", "51", "m")]
     assert "dropped 1" in caplog.text
+    (tmp_path / "VideoDemographics.csv").write_text("ActorID,Age,Sex\n1001,51,M\n1001,15,M\n")
+    with pytest.raises(InputError, match=r"csv:3: .*another age or sex at .*csv:2"):
+        facts(crema_d.read(tmp_path))
 
 
 def test_common_voice_as_published(tmp_path):

@@ -1,9 +1,13 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import assert_valid_for_kaldi, cli
+from in_process import step
+from support import assert_valid_for_kaldi
 
+from uncertain_age.corpora.combining import combine
 from uncertain_age.corpora.folds import deal_folds, fold_dirs, write_folds
 from uncertain_age.errors import InputError
 from uncertain_age.kaldi.datadir import Utterance, read_data_dir, write_data_dir
@@ -45,11 +49,12 @@ def test_a_split_that_shares_a_speaker_is_refused(tmp_path):
 
 def test_fifteen_folds_by_default_and_fewer_leave_none_behind(tmp_path):
     write_data_dir(tmp_path / "d", corpus(range(20, 50)))
-    cli("folds", tmp_path / "d", tmp_path / "f")
+    step("folds", tmp_path / "d", tmp_path / "f")
     assert len(fold_dirs(tmp_path / "f")) == 15
     assert_valid_for_kaldi(tmp_path / "f/15/train")
-    cli("folds", "--folds", 2, tmp_path / "d", tmp_path / "f")
+    step("folds", "--folds", 2, tmp_path / "d", tmp_path / "f")
     assert sorted(p.name for p in (tmp_path / "f").glob("[!.]*")) == ["1", "2", "num_folds"]
+    assert "would be replaced" in step("folds", tmp_path / "f/1/train", tmp_path / "f", status=2)
 
 
 def test_a_corpus_keeps_its_own_split_and_may_train_on_a_part(tmp_path):
@@ -57,6 +62,17 @@ def test_a_corpus_keeps_its_own_split_and_may_train_on_a_part(tmp_path):
         return {"split": "test" if n < 2 else "train", "corpus": "ab"[n % 2]}
 
     write_data_dir(tmp_path / "d", corpus(range(20, 26), slices))
-    cli("folds", "--train-on", "corpus=a", tmp_path / "d", tmp_path / "f")
+    step("folds", "--train-on", "corpus=a", tmp_path / "d", tmp_path / "f")
     assert {u.speaker for u in read_data_dir(tmp_path / "f/1/train")} == {"s002", "s004"}
     assert {u.speaker for u in read_data_dir(tmp_path / "f/1/test")} == {"s000", "s001"}
+
+
+def test_combining_never_trains_on_a_test_set_and_tests_a_fifth_of_the_rest(tmp_path):
+    everyone = corpus(range(20, 42), lambda n: {"split": "test"} if n < 10 else {})
+    parts = {"test": range(10), "unsplit": range(10, 20), "tiny": range(20, 22)}
+    given = {
+        tmp_path / name: [u for u in everyone if int(u.speaker[1:]) in numbers]
+        for name, numbers in parts.items()
+    }
+    tested = {u.speaker: u.corpus for u in combine(given, None) if u.slices["split"] == "test"}
+    assert Counter(tested.values()) == {"test": 10, "unsplit": 2}

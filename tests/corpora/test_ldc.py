@@ -65,6 +65,12 @@ def test_a_year_of_recording_is_never_guessed(sre, tmp_path, caplog, header):
     assert ages(sre, tmp_path / "t.csv", years=YEARS) == true_ages(sre[1])
 
 
+def test_a_publishers_conflicting_rows_give_no_age(sre, tmp_path):
+    rows = ["subjid,year_of_birth", "9000,1940", "9000,1980", "9001,1942", "9001.0,1942.0"]
+    write_lines(tmp_path / "t.csv", rows)
+    assert set(ages(sre, tmp_path / "t.csv", years=YEARS).values()) == {"65"}
+
+
 def write_mixer(folder, sex_of):
     people = [f"{s},{sex_of(s).upper()},{born(s) if s < 9019 else 'NA'}" for s in range(9000, 9020)]
     write_lines(folder / "mx6_subjs.csv", ["subjid,sex,yob", *people])

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,8 +7,9 @@ from support import assert_valid_for_kaldi, write_audio
 
 from uncertain_age.corpora import table
 from uncertain_age.corpora.clips import Clip, to_utterances
+from uncertain_age.corpora.delimited import read_rows
 from uncertain_age.errors import InputError
-from uncertain_age.kaldi.datadir import write_data_dir
+from uncertain_age.kaldi.datadir import read_data_dir, write_data_dir
 from uncertain_age.kaldi.labels import Age
 
 CLEAN = "path,speaker,age,sex\na.wav,007,34.5,f\nsub/b.wav,José Díaz,20-29,m\n"
@@ -42,6 +45,9 @@ def test_a_clean_table(read, tmp_path):
         CLEAN.replace("\n", ",,\n,,,\n\n"),
         "Our study, 2nd wave\n\n" + CLEAN,
         CLEAN + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace("age", '"Age\n(years)"'),
+        CLEAN.replace("José Díaz", "Jose\u0301\xa0 Díaz\0").replace("20-29", "20 – 29"),
         CLEAN.replace("34.5", "3.45E+01"),
         CLEAN.replace("path,speaker,age,sex", '"Path","SPEAKER"," Age","Gender"'),
         CLEAN.replace(",f\n", ",Female\n").replace("sub/", "sub\\").replace("34.5", "34.5 years"),
@@ -63,7 +69,13 @@ def test_as_people_save_it(read, text):
         ("a.wav,s,60+", "not an age"),
         ("a.wav,s,30-20", "impossible age"),
         ("a.wav,s,34,5", "4 cells under 3"),
+        ("a.wav,s,#DIV/0!", "not an age"),
+        ("a.wav,s,Oct-19", "not an age"),
         ("a.wav,,30", "no speaker"),
+        ("a.wav,#N/A,30", "no speaker"),
+        ("a.wav,1.23457E+11,30", "has rounded the speaker"),
+        ("a.wav,fir\u200bst,30", "is speaker"),
+        (f"{'x' * 300}.wav,s,30", "no such audio file"),
         ("gone.wav,s,30", "no such audio file"),
         ("echo x |,s,30", "no such audio file"),
         ('a.wav,"s,30', "quotation mark"),
@@ -92,8 +104,29 @@ def test_bad_columns(read, text, cause):
         read(text)
 
 
+def test_two_ages_of_one_speaker_are_kept_and_reported(read, caplog):
+    found = read("path,speaker,age\na.wav,s,34\nsub/a.wav,s,35\nsub/b.wav,s,71\n")
+    assert [u.age.low for u in found] == [34, 35, 71]
+    assert re.fullmatch(r".*t.csv:4: s is 71 here, but 34 at .*t.csv:2; .*\n", caplog.text)
+
+
+def test_a_name_finds_the_file_whose_accent_macos_has_split(read, tmp_path):
+    path = write_audio(tmp_path / "Rene\u0301.wav")
+    assert read("path,speaker\nRené.wav,s\n")[0].source.entry == str(path)
+
+
+def test_a_lone_column_with_empty_ones_beside_it(tmp_path):
+    (tmp_path / "t.csv").write_text("path;;\na.wav;;\n")
+    assert [row for _, row in read_rows(tmp_path / "t.csv", ["path"])] == [{"path": "a.wav"}]
+
+
+def test_long_questions_as_column_names(read, tmp_path):
+    write_data_dir(tmp_path / "d", read(f"path,speaker,{'é' * 200}1,{'é' * 200}2\na.wav,s,x,y\n"))
+    assert sorted(read_data_dir(tmp_path / "d")[0].slices.values()) == ["x", "y"]
+
+
 def test_channels_equal_names_and_reserved_columns(read):
-    found = read("path,speaker,channel,dur\na.wav,s,A,x\na.wav,t,2,y\nsub/a.wav,s,1,z\n")
+    found = read("path,speaker,channel,dur\na.wav,s,A,x\na.wav,t,2.0,y\nsub/a.wav,s,1,z\n")
     assert [(u.id, u.source.locate()[1], u.age) for u in found] == [
         ("s-a_1", 0, None),
         ("t-a_2", 1, None),

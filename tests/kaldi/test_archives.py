@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from support import lines, needs_kaldi, run
 
 from uncertain_age.errors import InputError, UsageError
-from uncertain_age.kaldi.archives import Location, count_rows, open_writer, read_array
+from uncertain_age.kaldi.archives import Location, open_writer, read_array
 from uncertain_age.kaldi.streams import read_input
 
 MATRIX = np.random.default_rng(0).normal(size=(20, 4)).astype(np.float32)
@@ -48,21 +48,9 @@ def test_the_bytes_are_kaldis_whatever_the_dtype(tmp_path):
 def test_compressed_matrices(tmp_path, method, error):
     kaldiio.save_ark(str(tmp_path / "c"), {"u": MATRIX}, compression_method=method)
     np.testing.assert_allclose(read(f"{tmp_path}/c:2[2:9]", 1, 4), MATRIX[3:6], atol=error)
-
-
-@pytest.mark.parametrize(
-    ("suffix", "expected"),
-    [
-        ("[2:4]", MATRIX[2:5]),
-        ("[2:4,1:2]", MATRIX[2:5, 1:3]),
-        ("[:,1:2]", MATRIX[:, 1:3]),
-        ("[18:22]", MATRIX[18:]),
-    ],
-)
-def test_ranges_are_inclusive(tmp_path, suffix, expected):
-    location = written(tmp_path) + suffix
-    np.testing.assert_array_equal(read(location), expected)
-    assert count_rows(Location.parse(location)) == len(expected)
+    whole = kaldiio.load_mat(f"{tmp_path}/c:2")
+    for start, stop in (0, 20), (0, 1), (7, 19), (19, 25), (20, 20):
+        np.testing.assert_array_equal(read(f"{tmp_path}/c:2", start, stop), whole[start:stop])
 
 
 @pytest.mark.parametrize("suffix", ["[3]", "[,1:2]", "[]", "[18:23]", "[4:2]", "[0:1,0:4]"])
@@ -110,7 +98,12 @@ def test_every_truncation_is_an_error(tmp_path, array, flags):
         (b"\0BFV " + struct.pack("<bi", 4, -1), "damaged"),
         (b"\0BFV " + struct.pack("<bif", 4, 1, np.nan), "NaN"),
         (b"\0B" + struct.pack("<bibi", 4, 1, 4, 7), "alignment"),
-        (b"key \0BFV ", "needs its offset"),
+        (b"\0BFM " + struct.pack("<bibi", 4, 2**31 - 1, 4, 0), "damaged"),
+        (b"\0BFV " + struct.pack("<bif", 8, 1, 0), "holds no shape"),
+        (b"\0BDV " + struct.pack("<bid", 4, 1, 1e300), "infinite"),
+        (b"\0BCM3 " + struct.pack("<ffiiB", 0, np.inf, 1, 1, 0), "NaN"),
+        (b"[ 1 1 ] [ 2 1 ]\n", "bracket is out of place"),
+        (b"[\n 1 2\nnext [\n 3 4 ]\n", "bracket is out of place"),
     ],
 )
 def test_other_entries_are_explained(tmp_path, entry, cause):
@@ -123,6 +116,12 @@ def test_other_entries_are_explained(tmp_path, entry, cause):
 def test_a_failed_input_pipe_is_an_error(pipe):
     with pytest.raises(InputError, match="failed with status"):
         read_input(pipe)
+
+
+@pytest.mark.parametrize("text", ["touch sprung|:2", f"a.ark:{2**64}", ":2"])
+def test_what_is_no_place_in_an_archive(text):
+    with pytest.raises(ValueError, match="offset"):
+        Location.parse(text)
 
 
 def write_one(wspecifier, key="u"):
@@ -142,7 +141,10 @@ def test_a_key_with_a_space_writes_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("bad", ["a.ark", "scp:a", "ark,scp:a", "ark,scp:-,b", "ark,x:a", "ark:"])
+@pytest.mark.parametrize(
+    "bad",
+    ["a.ark", "scp:a", "ark,scp:a", "ark,scp:-,b", "ark,x:a", "ark:", "ark,scp:a,./a", "ark:cat |"],
+)
 def test_wrong_specifiers(bad):
     with pytest.raises(UsageError):
         write_one(bad)

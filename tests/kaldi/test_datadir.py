@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from support import (
@@ -11,7 +13,6 @@ from support import (
     write_files,
 )
 
-from uncertain_age.audio.decode import decode
 from uncertain_age.errors import InputError
 from uncertain_age.kaldi.datadir import Utterance, read_data_dir, write_data_dir
 from uncertain_age.kaldi.labels import Age
@@ -50,6 +51,9 @@ def test_wav_inside_an_archive(tmp_path):
     data = write_audio(tmp_path / "a.wav", VOICE).read_bytes()
     (tmp_path / "w.ark").write_bytes(b"u " + data + b"v " + data)
     assert Source(f"{tmp_path}/w.ark:2").load().samples.shape == (1, len(VOICE))
+    (tmp_path / "w.ark").write_bytes(b"u " + data[:-2])
+    with pytest.raises(InputError, match=r"w\.ark:2: truncated"):
+        Source(f"{tmp_path}/w.ark:2").load()
 
 
 @pytest.mark.parametrize(
@@ -63,6 +67,12 @@ def test_wav_inside_an_archive(tmp_path):
         ({"utt2age": "u 50\n", "utt2age_range": "u 20-29\n"}, "not mid-20-29"),
         ({"wav_scp": "other a.wav\n"}, "wav.scp: lacks u"),
         ({"segments": "u r 2 1\n"}, "segments:1: u: cannot start"),
+        ({"segments": "u r 0,5 1\n"}, "segments:1: u: '0,5' is not a time"),
+        ({"segments": "u r 0 1 -1\n"}, "segments:1: u: the channel '-1'"),
+        ({"text": "u one\0"}, "text:1: damaged"),
+        ({"segments": ""}, "segments: lacks u"),
+        ({"utt2dur": "u nan\n"}, "utt2dur:1: u: 'nan' is not a time"),
+        ({"wav_scp": "u a.wav\0\0\0"}, "wav.scp:1: damaged"),
         ({"feats_scp": "u a.ark:2[3]\n"}, r"feats.scp:1: u: \[3\] is not a range"),
     ],
 )
@@ -86,6 +96,13 @@ def test_writing_keeps_everything_and_backs_up_what_it_replaces(tmp_path):
     assert_valid_for_kaldi(tmp_path)
 
 
+def test_a_linked_table_is_replaced_and_its_target_kept(tmp_path):
+    write_files(tmp_path, theirs="a s\n")
+    (write_files(tmp_path / "d") / "utt2spk").symlink_to(tmp_path / "theirs")
+    write_data_dir(tmp_path / "d", [Utterance("b", "t")])
+    assert (lines(tmp_path / "theirs"), lines(tmp_path / "d/utt2spk")) == ({"a": "s"}, {"b": "t"})
+
+
 def test_a_language_for_only_some_utterances_still_validates(tmp_path):
     write_data_dir(tmp_path, [Utterance("a", "a", slices={"lang": "en"}), Utterance("b", "b")])
     assert_valid_for_kaldi(tmp_path)
@@ -100,14 +117,40 @@ def test_kaldi_reads_a_side_of_a_mu_law_call_through_our_entry(tmp_path):
     np.testing.assert_allclose(Source(f"{tmp_path}/w.ark:2").load().samples[0], VOICE, atol=0.02)
 
 
-@pytest.mark.parametrize(
-    "name", ["a b.flac", "$(touch sprung).flac", "it's; touch sprung |", "x.wav:12", "é.flac "]
-)
-def test_file_names_stay_text_for_us_and_for_a_shell(tmp_path, name):
-    path = write_audio(tmp_path / name, VOICE, format="FLAC")
-    source = Source.of_file(path)
-    assert source.locate() == (str(path), None)
-    run("bash", "-c", f"{source.entry} cat >out.wav", cwd=tmp_path)
-    piped = decode((tmp_path / "out.wav").read_bytes(), "out")
-    np.testing.assert_array_equal(piped.samples, source.load().samples)
-    assert not (tmp_path / "sprung").exists()
+NAMES = [
+    *("a b.flac", "é.flac ", "-n.flac", "--channel", "*", "~", "back\\slash", "x.wav:12", "x[0:1]"),
+    *("$(touch sprung)", "`touch sprung`", "it's; touch sprung |", '"; touch sprung; "'),
+    *("plain $(é) 'name'.wav", "a|b.wav"),
+]
+
+
+def test_file_names_stay_text_for_us_and_for_a_shell(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_audio(tmp_path / "x.wav", -VOICE)
+    for name in NAMES:
+        write_audio(Path(name), VOICE, format="WAV")
+    given = [Utterance(f"u{n:02}", "s", Source.of_file(Path(name))) for n, name in enumerate(NAMES)]
+    write_data_dir(Path("d"), given)
+    for name, u in zip(NAMES, read_data_dir(Path("d")), strict=True):
+        np.testing.assert_allclose(u.load()[0], VOICE, atol=1e-4)
+        if u.source.entry != str(tmp_path / name):
+            script = f'uncertain-age() {{ printf "%s\\n" "$@"; }}; {u.source.entry} cat'
+            assert run("bash", "-c", script).stdout == f"wav\n{tmp_path / name}\n"
+    assert not Path("sprung").exists()
+
+
+@needs_kaldi
+def test_kaldi_finds_files_with_bars_and_quotes_in_their_names(tmp_path):
+    paths = [write_audio(tmp_path / name, VOICE) for name in NAMES[-2:]]
+    given = [Utterance(f"u{n}", "s", Source.of_file(path)) for n, path in enumerate(paths)]
+    write_data_dir(tmp_path, given)
+    said = run("wav-to-duration", "--read-entire-file", f"scp:{tmp_path}/wav.scp", "ark,t:-").stdout
+    assert [float(s) for s in said.split()[1::2]] == pytest.approx([len(VOICE) / RATE] * 2)
+
+
+@pytest.mark.parametrize("name", ["a\nv touch sprung |\n.wav", "a\r.wav", "latin\udce9.wav"])
+def test_a_name_that_no_line_can_hold_writes_nothing(tmp_path, name):
+    (tmp_path / name).touch()
+    with pytest.raises(InputError, match="only UTF-8 text, without line breaks"):
+        write_data_dir(tmp_path / "d", [Utterance("u", "s", Source.of_file(tmp_path / name))])
+    assert not list((tmp_path / "d").glob("[!.]*"))

@@ -1,13 +1,11 @@
 import gzip
 import pickle
 import struct
-from contextlib import suppress
+import tracemalloc
 
 import made_posteriors as made
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from support import needs_kaldi, run
 
 from uncertain_age.errors import InputError
@@ -71,6 +69,7 @@ def test_alignments(tmp_path, data):
         (b"a [\n 0.5 0.5\n", "no closing bracket"),
         (b"a [\n 0.5 0.5\n 1 ]", "rows differ"),
         (b"a [ 0.5 0.5 ]", "a vector"),
+        (b"a [ 1 1 ] 2 1 ] [ 3 1 ]", "between the brackets"),
         (b"a \0BFM " + integer(2**30) + integer(2**30), "over the limit"),
         (ALIGNMENT, "an alignment"),
         (b"a 1 2 3\n", "an alignment"),
@@ -83,20 +82,38 @@ def test_damage_is_named(tmp_path, data, cause):
         read(tmp_path, data)
 
 
-@settings(max_examples=300)
-@given(
-    st.sampled_from([DENSE, SPARSE, ALIGNMENT, b"a [ 3 0.75 5 0.25 ]\n", b"a [\n 1 0\n 0 1 ]\n"]),
-    st.integers(0, 50),
-    st.binary(max_size=4),
-    st.integers(0, 4),
-)
-def test_any_damage_gives_a_result_or_one_line(tmp_path, data, place, inserted, removed):
-    damaged = data[:place] + inserted + data[place + removed :]
-    with suppress(InputError):
-        assert all(ids.ndim == 1 for ids in read(tmp_path, damaged, parse_integers).values())
-    with suppress(InputError):
-        for raw in read(tmp_path, damaged).values():
-            assert Format(columns=6).probabilities(raw).sum(axis=1) == pytest.approx(1, abs=0.5)
+@pytest.mark.parametrize("source", ["{}", "cat {} |"])
+@pytest.mark.parametrize("rows", [2**14, 2**14 + 1])
+def test_no_memory_is_taken_for_what_a_header_claims(tmp_path, source, rows):
+    (tmp_path / "x").write_bytes(b"a \0BDM " + integer(rows) + integer(2**14) + bytes(99))  # 2 GiB
+    tracemalloc.start()
+    with pytest.raises(InputError, match="truncated" if rows == 2**14 else "over the limit"):
+        list(read_entries(f"ark:{source.format(tmp_path / 'x')}", parse_matrix))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**26
+
+
+def test_an_entry_of_several_chunks(tmp_path):
+    matrix = np.arange(5_000_000, dtype="<f4").reshape(-1, 2)
+    data = b"b \0BFM " + integer(len(matrix)) + integer(2) + matrix.tobytes() + DENSE
+    found = read(tmp_path, data)
+    assert np.array_equal(found["b"], matrix)
+    assert found["a"].tolist() == [[0.5, 0.5]]
+
+
+def test_a_cut_shows_even_in_an_entry_that_is_skipped(tmp_path):
+    (tmp_path / "x").write_bytes(DENSE[:-1])
+    with pytest.raises(InputError, match="a: truncated"):
+        list(read_entries(f"ark:{tmp_path}/x", parse_matrix, lambda *_: False))
+
+
+@pytest.mark.parametrize(("place", "cause"), [("2[0:1]", "only a matrix"), ("99", "truncated")])
+def test_a_list_of_alignments_that_does_not_fit(tmp_path, place, cause):
+    (tmp_path / "x").write_bytes(ALIGNMENT)
+    (tmp_path / "scp").write_text(f"a {tmp_path}/x:{place}\n")
+    with pytest.raises(InputError, match=cause):
+        list(read_entries(f"scp:{tmp_path}/scp", parse_integers))
 
 
 def test_a_failed_command_is_not_a_short_archive(tmp_path):

@@ -23,9 +23,7 @@ def combine(corpora: Mapping[Path, Sequence[Utterance]], most: int | None) -> li
             for name in ("speaker", u.speaker), ("utterance", u.id), ("recording", u.recording):
                 if (first := owners.setdefault(name, folder)) != folder:
                     raise InputError(f"{folder}: the {' '.join(name)} is in {first} too")
-        tested = None
-        if not has_own_split(utterances):
-            tested = {u.speaker for u in deal_folds(utterances, _TEST_EVERY, 0)[0][1]}
+        tested = None if has_own_split(utterances) else _test_speakers(utterances)
         taken = Counter[str]()
         for u in sorted(utterances, key=lambda u: digest(u.id)):
             taken[u.speaker] += 1
@@ -39,3 +37,12 @@ def combine(corpora: Mapping[Path, Sequence[Utterance]], most: int | None) -> li
     if not sort_alike({u.id: u.speaker for u in combined}):
         raise InputError("together, these utterance ids do not sort as their speakers do")
     return combined
+
+
+def _test_speakers(utterances: Sequence[Utterance]) -> set[str]:
+    """Those marked so, as by `prepare --split test`, must never be trained on."""
+    if marked := {u.speaker for u in utterances if u.slices.get("split") == "test"}:
+        return marked
+    if len({u.speaker for u in utterances}) < _TEST_EVERY:
+        return set()
+    return {u.speaker for u in deal_folds(utterances, _TEST_EVERY, 0)[0][1]}

@@ -55,7 +55,7 @@ class Voice:
     def speak(self, seconds: float, random: np.random.Generator) -> tuple[np.ndarray, Alignment]:
         """Random syllables between two pauses, as samples with a peak of 1."""
         sounds = [("sil", int(_PAUSE * RATE))]
-        while sum(size for _, size in sounds) < (seconds - _PAUSE) * RATE:
+        while len(sounds) == 1 or sum(size for _, size in sounds) < (seconds - _PAUSE) * RATE:
             for choices, stretch in ((_CONSONANTS, 0.7), (_VOWELS, 1.4)):
                 duration = self.phone_seconds * stretch * random.uniform(0.8, 1.2)
                 sounds.append((str(random.choice(choices)), round(duration * 100) * RATE // 100))

@@ -11,7 +11,7 @@ import re
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any, BinaryIO
 
@@ -28,9 +28,8 @@ from uncertain_age.kaldi.streams import (
 )
 from uncertain_age.kaldi.tables import encode_line
 
-_PLAIN = {b"FM": "<f4", b"DM": "<f8", b"FV": "<f4", b"DV": "<f8"}
-_COMPRESSED = {b"CM": (8, 1), b"CM2": (0, 2), b"CM3": (0, 1)}  # bytes per column, per value
-MOST_VALUES = 2**28  # in one entry that is read whole: 15 minutes of 3,000 classes
+_BYTES = {b"FM": 4, b"DM": 8, b"FV": 4, b"DV": 8, b"CM": 1, b"CM2": 2, b"CM3": 1}  # of a value
+MOST_VALUES = 2**28  # read at once: 15 minutes of 3,000 classes
 _LOCATION = re.compile(r"(?P<file>.*?)(?::(?P<offset>\d+))?(?:\[(?P<ranges>[^\[\]]*)\])?", re.S)
 NEEDS_OFFSET = (
     "an entry of an archive needs its offset, as in feats.ark:12, and nothing pickled is loaded"
@@ -74,7 +73,7 @@ def _parse_range(part: str) -> tuple[int, int] | None:
 def read_array(location: Location, start: int = 0, stop: int | None = None) -> np.ndarray:
     """Rows `start:stop` of an entry, as a fresh float32 array.
 
-    Of an uncompressed matrix, only those rows are read.
+    Of a binary matrix, only those rows are read.
     """
     with _open_entry(location) as (shape, read_rows):
         rows = _selected(location.rows, shape[0], _ROW_OVERSHOOT)[start:stop]
@@ -129,10 +128,9 @@ def _open_entry(location: Location) -> Iterator[_Entry]:
 class _Header:
     """Of a binary matrix or vector."""
 
-    data: bytes
+    tag: bytes
     shape: tuple[int, ...]
-    dtype: str | None  # None if compressed
-    body_bytes: int
+    scale: bytes = b""  # a compressed matrix's lowest value and range
 
     @classmethod
     def read(cls, stream: IO[bytes], head: bytes) -> "_Header":
@@ -140,40 +138,51 @@ class _Header:
         if head.endswith((b"CM2", b"CM3")):
             head += read_exactly(stream, 1)
         tag = head[2:-1] if head.startswith(b"\0B") and head.endswith(b" ") else b""
-        if tag in _COMPRESSED:
-            shape = struct.unpack("<8xii", data := read_exactly(stream, 16))
-            per_column, per_value = _COMPRESSED[tag]
-            size = shape[1] * (per_column + per_value * shape[0])
-        elif tag in _PLAIN:
+        if tag not in _BYTES:
+            raise ValueError("not a float matrix or vector (an alignment or sparse posterior?)")
+        if tag.startswith(b"C"):
+            scale, rows, columns = struct.unpack("<8sii", read_exactly(stream, 16))
+            header = cls(tag, (rows, columns), scale)
+        else:
             data = read_exactly(stream, 10 if tag.endswith(b"M") else 5)
             widths, shape = zip(*struct.iter_unpack("<Bi", data), strict=True)
             if set(widths) != {4}:
                 raise ValueError("damaged: its header holds no shape")
-            size = np.dtype(_PLAIN[tag]).itemsize * math.prod(shape)
-        else:
-            raise ValueError("not a float matrix or vector (an alignment or sparse posterior?)")
-        if min(shape) < 0 or (shape[0] and not shape[-1]):
-            raise ValueError(f"damaged: claims a shape of {shape}")
-        return cls(head + data, shape, _PLAIN.get(tag), size)
+            header = cls(tag, shape)
+        if min(header.shape) < 0 or (header.shape[0] and not header.shape[-1]):
+            raise ValueError(f"damaged: claims a shape of {header.shape}")
+        return header
 
-    def read_body(self, stream: IO[bytes]) -> np.ndarray:
-        check_size(*self.shape)
-        body = read_exactly(stream, self.body_bytes)
-        if self.dtype:
-            return np.frombuffer(body, self.dtype).reshape(self.shape)
+    @property
+    def row_bytes(self) -> int:
+        return _BYTES[self.tag] * math.prod(self.shape[1:])
+
+    @property
+    def quantile_bytes(self) -> int:
+        """CM begins with four quantiles of each column, and then goes column by column."""
+        return 8 * self.shape[1] if self.tag == b"CM" else 0
+
+    @property
+    def body_bytes(self) -> int:
+        return self.quantile_bytes + self.shape[0] * self.row_bytes
+
+    def decode(self, body: bytes) -> np.ndarray:
+        if not self.scale:
+            return np.frombuffer(body, f"<f{_BYTES[self.tag]}").reshape(self.shape)
+        entry = b"\0B" + self.tag + b" " + self.scale + struct.pack("<ii", *self.shape) + body
         with np.errstate(all="ignore"):  # a damaged scale gives NaN, which callers refuse
-            return np.asarray(_kaldiio().matio.read_matrix_or_vector(io.BytesIO(self.data + body)))
+            return np.asarray(_kaldiio().matio.read_matrix_or_vector(io.BytesIO(entry)))
 
 
 def next_binary_array(stream: IO[bytes], head: bytes, skip: bool = False) -> np.ndarray | None:
     """The entry whose first five bytes were `head`, from a stream that may be a pipe."""
     header = _Header.read(stream, head)
-    if not (skip and stream.seekable() and header.body_bytes):
-        return header.read_body(stream)
     check_size(*header.shape)
-    stream.seek(header.body_bytes - 1, io.SEEK_CUR)
-    read_exactly(stream, 1)  # a seek alone would pass the end of a truncated file
-    return None
+    if skip and stream.seekable() and header.body_bytes:
+        stream.seek(header.body_bytes - 1, io.SEEK_CUR)
+        read_exactly(stream, 1)  # a seek alone would pass the end of a truncated file
+        return None
+    return header.decode(read_exactly(stream, header.body_bytes))
 
 
 def check_size(*shape: int) -> None:
@@ -187,13 +196,18 @@ def _binary_entry(stream: BinaryIO, file_size: int) -> _Entry:
     if body + header.body_bytes > file_size:
         raise ValueError(f"truncated or damaged: the file cannot hold a shape of {shape}")
 
+    def read_at(offset: int, size: int) -> bytes:
+        stream.seek(body + offset)
+        return stream.read(size)
+
     def read_rows(start: int, stop: int) -> np.ndarray:
-        if not header.dtype:
-            return header.read_body(stream)[start:stop]
-        check_size(*(wanted := (max(stop - start, 0), *shape[1:])))
-        row_bytes = header.body_bytes // max(shape[0], 1)
-        stream.seek(body + start * row_bytes)
-        return np.frombuffer(stream.read(wanted[0] * row_bytes), header.dtype).reshape(wanted)
+        part = replace(header, shape=(max(stop - start, 0), *shape[1:]))
+        check_size(*part.shape)
+        if header.tag != b"CM" or part == header:
+            return part.decode(read_at(start * header.row_bytes, part.body_bytes))
+        starts = range(header.quantile_bytes + start, header.body_bytes + start, shape[0])
+        columns = (read_at(offset, part.shape[0]) for offset in starts)
+        return part.decode(b"".join([read_at(0, header.quantile_bytes), *columns]))
 
     return shape, read_rows
 

@@ -15,7 +15,7 @@ from uncertain_age.errors import InputError
 from uncertain_age.kaldi.archives import Location
 from uncertain_age.kaldi.labels import Age, parse_sex
 from uncertain_age.kaldi.sources import AudioLoader, Segment, Source, parse_seconds
-from uncertain_age.kaldi.tables import encode_table, one_word, read_table, split_lines
+from uncertain_age.kaldi.tables import encode_table, one_word, parse_table, read_table
 from uncertain_age.storage.files import locked, read_json, read_text, write_bytes
 from uncertain_age.storage.stamps import Stamp, digest
 
@@ -160,9 +160,8 @@ def _read_ages(folder: Path) -> dict[str, Age]:
 
 
 def _read_transcripts(path: Path) -> dict[str, str]:
-    """Unlike other tables, `text` may have empty values."""
-    lines = split_lines(read_text(path)) if path.is_file() else []
-    return {words[0]: " ".join(words[1:]) for line in lines if (words := line.split())}
+    text = read_text(path) if path.is_file() else ""
+    return parse_table(text, path, lambda words: " ".join(words.split()), may_be_empty=True)
 
 
 def write_data_dir(

@@ -53,7 +53,7 @@ def blaming(where: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, OverflowError, EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{where}: {error!s:.300}") from None
+        raise InputError(f"{where}: {' '.join(str(error).splitlines()):.300}") from None
 
 
 @contextmanager

@@ -21,7 +21,9 @@ def split_lines(text: str) -> Iterator[str]:
     return (match[0] for match in _LINE.finditer(text))
 
 
-def parse_table(text: str, name: str | Path, parse: Callable[[str], T]) -> dict[str, T]:
+def parse_table(
+    text: str, name: str | Path, parse: Callable[[str], T], may_be_empty: bool = False
+) -> dict[str, T]:
     """`parse` turns a value into its type, or raises ValueError with the cause."""
     table: dict[str, T] = {}
     for number, line in enumerate(split_lines(text), 1):
@@ -31,11 +33,11 @@ def parse_table(text: str, name: str | Path, parse: Callable[[str], T]) -> dict[
         if "\0" in line:
             raise InputError(f"{name}:{number}: damaged, or not a text table: it has a NUL byte")
         try:
-            if len(fields) == 1:
+            if len(fields) == 1 and not may_be_empty:
                 raise ValueError("no value; a space must part it from the key")
             if fields[0] in table:
                 raise ValueError("listed twice")
-            table[fields[0]] = parse(fields[1].strip())
+            table[fields[0]] = parse("".join(fields[1:]).strip())
         except ValueError as error:
             raise InputError(f"{name}:{number}: {fields[0]:.200}: {error!s:.300}") from None
     return table

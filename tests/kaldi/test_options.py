@@ -43,6 +43,14 @@ def test_the_shipped_files_are_the_defaults_and_the_papers():
     assert features.dimension == 63
 
 
+@pytest.mark.parametrize("value", [None, "1", [1], float("nan"), 1e300])
+def test_no_stored_value_goes_unchecked(value):
+    for part, options in FeatureOptions().to_dict().items():
+        for name in options:
+            with pytest.raises(ValueError, match=f"--{name.replace('_', '-')} must be"):
+                FeatureOptions.from_dict({part: options | {name: value}})
+
+
 def test_mfcc_and_pitch_must_agree():
     with pytest.raises(InputError, match="16000 for the MFCC, but 8000 for pitch"):
         FeatureOptions(mfcc=MfccOptions())

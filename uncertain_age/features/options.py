@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,8 +11,9 @@ from uncertain_age.errors import InputError
 from uncertain_age.kaldi.options import KaldiOptions
 
 WINDOWS = ("povey", "hamming", "hanning", "rectangular", "sine", "blackman")
+_KINDS: dict[type, Any] = {bool: Integral, int: Integral, float: Real, str: str}
 _LARGEST = 1e6
-_RANGES = {
+_RANGES: dict[str, tuple[float, float]] = {
     "sample_frequency": (1000, 192000),
     "frame_length": (1, 1000),
     "frame_shift": (1, 1000),
@@ -26,10 +28,13 @@ def _require(condition: bool, message: str) -> None:
 
 def _require_ranges(options: Any, **ranges: tuple[float, float]) -> None:
     """Limits far beyond real use, so that a slip costs neither all memory nor finite results."""
-    for name, value in asdict(options).items():
-        low, high = ranges.get(name, _RANGES.get(name, (-_LARGEST, _LARGEST)))
-        if not isinstance(value, str) and not low <= value <= high:
-            raise ValueError(f"--{name.replace('_', '-')} must be from {low:g} to {high:g}")
+    for option in fields(options):
+        value, flag = getattr(options, option.name), f"--{option.name.replace('_', '-')}"
+        kind = type(option.default)
+        # A stored model's values come here unparsed, and compiled loops would crash on them.
+        _require(isinstance(value, _KINDS[kind]), f"{flag} must be {kind.__name__}, not {value!r}")
+        low, high = (_RANGES | ranges).get(option.name, (-_LARGEST, _LARGEST))
+        _require(kind is str or low <= value <= high, f"{flag} must be from {low:g} to {high:g}")
 
 
 def to_samples(milliseconds: float, rate: float) -> int:

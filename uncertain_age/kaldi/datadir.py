@@ -4,7 +4,7 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -181,7 +181,9 @@ def write_data_dir(
         if stamp.is_current() and not (folder / _UNFINISHED).exists():
             return False
         files |= {name: encode_table(table) for name, table in tables.items()}
-        ours = {*files, *(read_json(stamp.path)["outputs"] if stamp.path.is_file() else ())}
+        ours = set(files)
+        with suppress(FileNotFoundError, InputError, LookupError, TypeError):
+            ours.update(read_json(stamp.path)["outputs"])
         # All is on the disk before anything is replaced, so a full disk leaves the old tables.
         with _staged(folder / ".staged", files) as staged:
             before_change()

@@ -1,10 +1,18 @@
+import copy
+import re
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from uncertain_age.errors import InputError
 from uncertain_age.training.device import Device
 from uncertain_age.training.loop import Schedule, fit
+from uncertain_age.training.optimiser import AdamW
 
 CPU = Device.choose("cpu", "float32")
 
@@ -67,12 +75,47 @@ def test_the_best_epoch_is_kept(tmp_path):
     assert kept.item() == history[0]["valid_error"] < history[-1]["valid_error"]
 
 
-def test_divergence_and_damage_are_errors(tmp_path):
+def test_divergence_is_an_error(tmp_path):
     with pytest.raises(InputError, match="diverged"):
         train(tmp_path / "a", Line(), rate=1e30)
-    (tmp_path / "b").write_bytes(b"junk")
-    with pytest.raises(InputError, match="damaged checkpoint"):
-        train(tmp_path / "b", Line())
+
+
+def test_the_steps_are_those_of_torchs_optimiser():
+    ours = torch.nn.ModuleList([torch.nn.Linear(3, 2), torch.nn.Linear(3, 2)])
+    theirs = copy.deepcopy(ours)
+    optimiser = AdamW(ours, 0.1)
+    oracle = torch.optim.AdamW(theirs.parameters(), weight_decay=0.1, fused=True)
+    for n, batch in enumerate(torch.randn(7, 5, 3)):
+        for network in (ours, theirs):
+            network.zero_grad()
+            network[n % 2](batch).square().sum().backward()  # the other gets no gradient
+        oracle.param_groups[0]["lr"] = 0.1 / (n + 1)
+        oracle.step()
+        optimiser.step(0.1 / (n + 1))
+    assert weights(ours) == weights(theirs)
+
+
+def test_a_checkpoint_of_format_1_still_resumes(tmp_path):
+    shutil.copy(Path(__file__).parent / "checkpoint_format_1.safetensors", tmp_path / "a")
+    resumed, whole = train(tmp_path / "a", Line(60 - 33))[0], train(tmp_path / "b", Line())[0]
+    assert weights(resumed) == pytest.approx(weights(whole), abs=1e-4)
+
+
+@given(st.data())
+def test_fuzz_a_damaged_checkpoint_is_refused_or_does_no_harm(tmp_path, data):
+    if not (tmp_path / "whole").exists():
+        train(tmp_path / "whole", Line())
+    content = bytearray((tmp_path / "whole").read_bytes())
+    at = data.draw(st.integers(0, len(content) - 1))
+    content[at:] = data.draw(st.sampled_from([b"", bytes([content[at] ^ 1]) + content[at + 1 :]]))
+    (tmp_path / "damaged").write_bytes(content)
+    try:
+        network, history = train(tmp_path / "damaged", Line())
+    except InputError as error:
+        assert re.fullmatch(r".*damaged: damaged checkpoint .* start anew", str(error))  # noqa: PT017
+    else:
+        whole, wanted = train(tmp_path / "whole", Line(0))
+        assert (weights(network), history) == (weights(whole), wanted)
 
 
 @pytest.mark.parametrize(

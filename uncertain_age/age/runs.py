@@ -124,6 +124,7 @@ class Run(ABC):
         with self._lock(name):
             if name not in self.unfinished():
                 return
+            log.info("training %s of %s", name, self.model_dir)
             weights, notes = self.train_network(name, device)
             outputs = self.file(name, "safetensors"), self.file(name, "json")
             self.network_stamp(name).clear()

@@ -22,6 +22,11 @@ def cpu_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def jobs_at_once(threads: int, gpu: bool) -> int:
+    """No device is assigned, so GPU jobs take turns."""
+    return 1 if gpu else max(cpu_count() // threads, 1)
+
+
 @dataclass(frozen=True)
 class _Job:
     process: subprocess.Popen[bytes]
@@ -71,8 +76,7 @@ def launch(arguments: Sequence[str]) -> None:
     array, check_parent = JobArray.parse(arguments), parent_watch()
     if unknown := sorted(array.options.keys() - _IGNORED):
         raise UsageError(f"unknown launcher option {unknown[0]}")
-    # No device is assigned, so GPU jobs take turns.
-    limit = array.max_jobs or (1 if array.gpus else max(cpu_count() // array.threads, 1))
+    limit = array.max_jobs or jobs_at_once(array.threads, gpu=array.gpus > 0)
     waiting, running, failed = deque(array.numbers), list[_Job](), []
     try:
         while waiting or running:

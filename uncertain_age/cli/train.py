@@ -1,6 +1,7 @@
 """Commands that train."""
 
 import argparse
+import itertools
 import logging
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from uncertain_age.age.stored import StoredModel
 from uncertain_age.age.system import EnsembleSystem, NetworkOptions, PaperSystem, load_system
 from uncertain_age.audio.decode import audio_files
 from uncertain_age.cli.jobs import own_part, run_jobs
+from uncertain_age.cli.launcher import jobs_at_once
 from uncertain_age.corpora.folds import (
     COUNT_FILE,
     count_folds,
@@ -32,19 +34,23 @@ _FINE_TUNING_RATE = 0.05  # of the system's
 def train(args: argparse.Namespace) -> None:
     folds = count_folds(args.data_dir)
     runs = _runs(args, folds)
-    jobs = [(run, network) for run in runs for network in run.networks]
+    jobs = _jobs(args, runs)
     if args.job:
-        run, network = own_part(args, jobs)
-        if network in run.unfinished():
-            from uncertain_age.training.device import Device, tune_process
+        for run, network in own_part(args, jobs):
+            if network in run.unfinished():
+                from uncertain_age.training.device import Device, tune_process
 
-            tune_process()
-            run.train(network, Device.choose(args.device, args.precision))
+                tune_process()
+                run.train(network, Device.choose(args.device, args.precision))
         return
 
     def pending() -> list[int]:
         left = {run.model_dir: run.unfinished() for run in runs}
-        return [n for n, (run, network) in enumerate(jobs, 1) if network in left[run.model_dir]]
+        return [
+            n
+            for n, job in enumerate(jobs, 1)
+            if any(network in left[run.model_dir] for run, network in job)
+        ]
 
     with locked(args.model_dir):
         stale = [run for run in runs if not run.stamp.is_current()]
@@ -60,6 +66,17 @@ def train(args: argparse.Namespace) -> None:
         if folds:
             write_count(args.model_dir, folds)
     log.info("%s: %s", args.model_dir, "trained" if stale else "up to date")
+
+
+def _jobs(args: argparse.Namespace, runs: list[Run]) -> list[list[tuple[Run, str]]]:
+    """A queue gets a job for each network. Here they share jobs, which take seconds to start."""
+    networks = [(run, network) for run in runs for network in run.networks]
+    count = len(networks)
+    if args.cmd.split() == ["uncertain-age", "launch"]:
+        args.nj = args.nj or jobs_at_once(args.num_threads, gpu=args.device == "cuda")
+        count = min(count, args.nj)
+    bounds = [n * len(networks) // count for n in range(count + 1)]
+    return [networks[start:stop] for start, stop in itertools.pairwise(bounds)]
 
 
 def _runs(args: argparse.Namespace, folds: int | None) -> list[Run]:

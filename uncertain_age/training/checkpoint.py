@@ -11,6 +11,7 @@ import torch
 
 from uncertain_age.errors import InputError
 from uncertain_age.storage.files import write_bytes
+from uncertain_age.training.optimiser import AdamW
 
 Weights = dict[str, torch.Tensor]
 _FORMAT_VERSION = "1"
@@ -29,11 +30,11 @@ def save_checkpoint(
     run: str,
     progress: Progress,
     network: torch.nn.Module,
-    optimiser: torch.optim.Optimizer,
+    optimiser: AdamW,
     best: Weights,
 ) -> None:
     parts = {"network": network.state_dict(), "best": best} | {
-        str(index): state for index, state in optimiser.state_dict()["state"].items()
+        str(index): state for index, state in enumerate(optimiser.state)
     }
     tensors = {
         f"{part}/{name}": tensor.detach().cpu().clone()
@@ -58,7 +59,7 @@ def _crc(notes: dict[str, str], tensors: Weights) -> str:
 
 
 def restore_checkpoint(
-    path: Path, run: str, network: torch.nn.Module, optimiser: torch.optim.Optimizer
+    path: Path, run: str, network: torch.nn.Module, optimiser: AdamW
 ) -> tuple[Progress, Weights]:
     """Progress and the best weights so far. A checkpoint of another run is not resumed."""
     if not path.is_file():
@@ -77,8 +78,9 @@ def restore_checkpoint(
             parts.setdefault(part, {})[name] = tensor
         network.load_state_dict(parts.pop("network"))
         best = parts.pop("best", {})
-        state = {int(index): values for index, values in parts.items()}
-        optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+        for index, state in parts.items():
+            for name, tensor in optimiser.state[int(index)].items():
+                tensor.copy_(state[name])
         return Progress(**json.loads(notes["progress"])), best
     except (safetensors.SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:
         cause = str(error).partition("\n")[0]

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from uncertain_age.errors import InputError
 from uncertain_age.training.checkpoint import Weights, restore_checkpoint, save_checkpoint
 from uncertain_age.training.device import Device
+from uncertain_age.training.optimiser import AdamW
 
 log = logging.getLogger(__name__)
 
@@ -61,9 +62,7 @@ def fit(
     `run` identifies the data and options, and so whether the checkpoint may be resumed.
     """
     network.to(device.torch_device)
-    optimiser = torch.optim.AdamW(
-        network.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
-    )
+    optimiser = AdamW(network, schedule.weight_decay)
     progress, best = restore_checkpoint(checkpoint, run, network, optimiser)
     if progress.epoch or progress.batch:
         log.info("resuming epoch %d after batch %d", progress.epoch + 1, progress.batch)
@@ -77,8 +76,8 @@ def fit(
         for n in tqdm(range(progress.batch, len(batches)), title, leave=False, disable=None):
             torch.manual_seed(int(seeds[n]))
             done = (progress.epoch + (n + 0.5) / len(batches)) / schedule.epochs
-            optimiser.param_groups[0]["lr"] = schedule.rate_at(done)
-            progress.loss_sum += _step(network, optimiser, task, batches[n], device)
+            progress.loss_sum += _gradients(network, task, batches[n], device)
+            optimiser.step(schedule.rate_at(done))
             progress.batch = n + 1
             if time.monotonic() - saved >= schedule.checkpoint_seconds:
                 save_checkpoint(checkpoint, run, progress, network, optimiser, best)
@@ -98,20 +97,14 @@ def fit(
     return progress.history
 
 
-def _step(
-    network: torch.nn.Module,
-    optimiser: torch.optim.Optimizer,
-    task: Task,
-    batch: Any,
-    device: Device,
-) -> float:
+def _gradients(network: torch.nn.Module, task: Task, batch: Any, device: Device) -> float:
+    """Leave them, clipped, in the network, and return the loss."""
     with device.autocast():
         loss = task.loss(network, batch, device)
-    optimiser.zero_grad()
+    network.zero_grad()
     torch.autograd.backward(loss)
     if not torch.nn.utils.clip_grad_norm_(network.parameters(), _MAX_GRADIENT_NORM).isfinite():
         raise InputError("training diverged; lower the learning rate, or check the features")
-    optimiser.step()
     return loss.item()
 
 

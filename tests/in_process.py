@@ -1,5 +1,6 @@
 """A step and its jobs in the test's own process, which saves each of them the loading of torch."""
 
+import codecs
 import contextlib
 import gc
 import io
@@ -43,10 +44,13 @@ def _as_a_process(words):
 
 
 def _run_jobs(words, _folder, _logs):
-    """No shell reads the words, so paths must be plain."""
     array, failed = JobArray.parse(words[len(SELF) + 1 :]), False
     for n in array.numbers:
-        status, said = _as_a_process(array.fill(word, n) for word in array.words[len(SELF) :])
+        status, said = _as_a_process(_unquoted(array.fill(w, n)) for w in array.words[len(SELF) :])
         array.log_of(n).write_text(f"{said}# Ended (code {status})\n")
         failed |= status != 0
     return int(failed), ""
+
+
+def _unquoted(word):
+    return os.fsdecode(codecs.escape_decode(word[2:-1])[0]) if word.startswith("$'") else word

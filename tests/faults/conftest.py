@@ -97,6 +97,7 @@ def studies(tmp_path_factory, tables):
 
 
 @pytest.fixture
-def study(request, studies):
+def study(request, studies, monkeypatch):
     """The paper's, unless a parameter says otherwise."""
+    monkeypatch.setattr("uncertain_age.age.ensemble.task._BATCH", 2, raising=False)  # for speed
     return studies[getattr(request, "param", "paper")]

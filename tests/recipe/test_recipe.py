@@ -9,6 +9,7 @@ from collections import Counter
 import kaldiio
 import numpy as np
 import pytest
+from in_process import step
 from scipy import stats
 from support import (
     DATA,
@@ -82,8 +83,13 @@ def test_stages_run_only_in_the_range_given(recipe):
 
 
 def test_killed_training_resumes_and_gives_the_same_model(recipe, tiny_system, tmp_path):
-    step = ROOT / "steps/train_age.sh"
-    command = [step, "--system", tiny_system, recipe.exp / "folds/1/train", tmp_path]
+    command = [
+        ROOT / "steps/train_age.sh",
+        "--system",
+        tiny_system,
+        recipe.exp / "folds/1/train",
+        tmp_path,
+    ]
     first = subprocess.Popen(command, env=ENVIRONMENT, start_new_session=True)
     while not (tmp_path / "work/hetero.checkpoint").exists():
         assert first.poll() is None
@@ -154,11 +160,11 @@ def test_a_kaldi_directory_trains_and_scores_as_it_is(recipe, tiny_system, tmp_p
         utt2spk="".join(f"{u.id} {u.speaker}\n" for u in utterances),
         spk2age="".join({f"{u.speaker} {u.age}\n" for u in utterances}),
     )
-    run(ROOT / "steps/train_age.sh", "--system", tiny_system, "--epochs", 1, data, tmp_path / "m")
-    score = ROOT / "steps/score_age.sh", "--nj", 1, "--report", "false", tmp_path / "m"
-    assert "only their size is checked" in run(*score, data, tmp_path / "out").stderr
+    step("train", "--system", tiny_system, "--epochs", 1, data, tmp_path / "m")
+    score = "score", "--nj", 1, "--report", "false", tmp_path / "m"
+    assert "only their size is checked" in step(*score, data, tmp_path / "out")
     assert [p["speech_seconds"] for p in predictions(tmp_path / "out")] == [0.5] * 24
-    assert "another program's" in run(*score, recipe.test, tmp_path / "out", status=1).stderr
+    assert "another program's" in step(*score, recipe.test, tmp_path / "out", status=1)
 
 
 def test_x_vectors_train_and_score(tiny_system, tmp_path):
@@ -174,7 +180,7 @@ def test_x_vectors_train_and_score(tiny_system, tmp_path):
             utt2age="".join(f"{key} {age}\n" for key, age in ages.items()),
         )
         kaldiio.save_ark(str(folder / "x.ark"), vectors, str(folder / "feats.scp"))
-    run(ROOT / "steps/train_age.sh", "--system", tiny_system, tmp_path / "train", tmp_path / "m")
+    step("train", "--system", tiny_system, tmp_path / "train", tmp_path / "m")
     run(ROOT / "steps/score_age.sh", "--nj", 1, tmp_path / "m", folder, tmp_path / "out")
     assert json.loads((tmp_path / "out/metrics.json").read_text())["mae"] < 4  # chance is 12.5
     assert predictions(tmp_path / "out")[0]["speech_seconds"] is None

@@ -6,7 +6,8 @@ from pathlib import Path
 import kaldiio
 import numpy as np
 import pytest
-from support import ROOT, cli, run, write_audio
+from in_process import step
+from support import ROOT, write_audio
 
 from uncertain_age.age.paper.model import AgeModel
 from uncertain_age.features.extractor import Extractor
@@ -32,7 +33,7 @@ def score(recipe, tmp_path):
         if utterances:
             write_data_dir(tmp_path / "data", utterances)
         places = recipe.model, tmp_path / "data", tmp_path / "out"
-        return run(ROOT / "steps/score_age.sh", "--nj", 1, *options, *places, status=status).stderr
+        return step("score", "--nj", 1, *options, *places, status=status)
 
     return score
 
@@ -67,7 +68,7 @@ def test_without_labels_there_are_predictions_alone(recipe, score, some, tmp_pat
 def test_seen_speakers_are_named_and_labels_stay_text(recipe, score, some, tmp_path):
     seen = read_data_dir(recipe.exp / "folds/1/train")[0]
     label = r"<script>$\nope$"
-    said = score([*some, dataclasses.replace(seen, slices={"corpus": label})])
+    said = score([*some, dataclasses.replace(seen, slices={"corpus": label, "<i>": '"><u>'})])
     metrics = json.loads((tmp_path / "out/metrics.json").read_text())
     page = (tmp_path / "out/report.html").read_text()
     assert metrics["speakers_seen_in_training"] == [seen.speaker]
@@ -75,7 +76,7 @@ def test_seen_speakers_are_named_and_labels_stay_text(recipe, score, some, tmp_p
     assert seen.speaker in said
     assert seen.speaker in page
     assert "&lt;script&gt;" in page
-    assert "<script" not in page
+    assert not re.search("<(script|i|u)>", page)
     assert re.findall(r'(?:src|href)="(\w+)', page) == ["data", "data"]
 
 
@@ -84,7 +85,7 @@ def test_features_with_other_options_are_refused(score, some, tiny_system, tmp_p
     other.write_text(tiny_system.read_text().replace("cmvn.conf", "other.conf"))
     other.with_suffix(".conf").write_text("--center=true\n--norm-vars=true\n--cmn-window=200\n")
     write_data_dir(tmp_path / "data", some)
-    cli("make-features", "--nj", 1, "--system", other, tmp_path / "data")
+    step("make-features", "--nj", 1, "--system", other, tmp_path / "data")
     assert "--cmn-window is 200, not 300" in score(None, "--trust-features", "true", status=1)
     assert not (tmp_path / "out/predictions.jsonl").exists()
 
@@ -105,7 +106,7 @@ def test_another_programs_features_are_checked_by_recomputing(recipe, score, som
 def test_silence_gets_no_age_and_damage_costs_only_itself(score, some, tmp_path):
     quiet = Source(str(write_audio(tmp_path / "quiet.wav", np.zeros(16000))))
     write_data_dir(tmp_path / "made", [Utterance("z", "z", quiet)])
-    cli("make-features", "--nj", 1, "--conf-dir", ROOT / "conf", tmp_path / "made")
+    step("make-features", "--nj", 1, "--conf-dir", ROOT / "conf", tmp_path / "made")
     broken = dataclasses.replace(some[0], feats=Location.parse(f"{some[0].feats.file}:999999999"))
     said = score([broken, some[1], *read_data_dir(tmp_path / "made")], status=1)
     assert f"{broken.id}: " in said
@@ -119,8 +120,8 @@ def test_silence_gets_no_age_and_damage_costs_only_itself(score, some, tmp_path)
 )
 def test_training_says_what_is_missing(some, tmp_path, change, cause):
     write_data_dir(tmp_path / "data", [dataclasses.replace(u, **change) for u in some])
-    step = ROOT / "steps/train_age.sh"
-    assert cause in run(step, tmp_path / "data", tmp_path / "model", status=1).stderr
+    places = tmp_path / "data", tmp_path / "model"
+    assert cause in step("train", "--conf-dir", ROOT / "conf", *places, status=1)
 
 
 def test_a_model_of_format_1_still_gives_its_answer():

@@ -37,8 +37,13 @@ def test_a_cancelled_job_is_named_and_a_rerun_equals_a_local_run(tiny_system, tm
     recipe = [ROOT / "run.sh", "--corpus", "kaldi", "--corpus-dir", tmp_path / "corpus"]
     recipe += ["--stop-stage", 6]
     recipe += ["--system", tiny_system, "--epochs", 30, "--name", "x", "--nj", 2, "--work-dir"]
-    on_slurm = [*recipe, tmp_path / "on slurm", "--cmd", "uncertain-age slurm --time 10"]
-    exp = tmp_path / "on slurm/exp/x"
+    on_slurm = [
+        *recipe,
+        work := tmp_path / "JOB's 9%a $(x) é",
+        "--cmd",
+        "uncertain-age slurm --time 10",
+    ]
+    exp = work / "exp/x"
 
     first = start(*on_slurm, cwd=tmp_path)
     wait_for((exp / "model/1/work/homo.checkpoint").exists, first)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import kaldiio
 import numpy as np
+import pytest
 from damage import BINARY, damaged, result_or_refusal
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,6 +14,8 @@ from hypothesis import strategies as st
 from uncertain_age.kaldi.archives import Location, count_rows, open_writer, read_array
 from uncertain_age.kaldi.readers import Sparse, parse_integers, parse_matrix, read_entries
 from uncertain_age.monitor.posteriors import Format
+
+pytestmark = pytest.mark.usefixtures("confined")
 
 MATRIX = np.random.default_rng(0).dirichlet([1] * 3, 4).astype(np.float32)
 

@@ -28,6 +28,8 @@ from uncertain_age.kaldi.ids import sort_alike
 from uncertain_age.kaldi.manifests import read_manifests
 from uncertain_age.kaldi.tables import encode_table
 
+pytestmark = pytest.mark.usefixtures("confined")
+
 
 def assert_sound(utterances):
     """They can be written for Kaldi, their ages are possible, and none runs a command."""

@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import pytest
 from damage import damaged, result_or_refusal
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,6 +17,8 @@ from uncertain_age.kaldi.datadir import _as_tables, read_data_dir
 from uncertain_age.kaldi.labels import Age
 from uncertain_age.kaldi.sources import Source
 from uncertain_age.kaldi.tables import encode_table, parse_table
+
+pytestmark = pytest.mark.usefixtures("confined")
 
 DIRECTORY = {
     "utt2spk": b"a-1 a\nb-1 b\n",

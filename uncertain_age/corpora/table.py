@@ -100,7 +100,7 @@ def locate(row: Mapping[str, str], folder: Path) -> tuple[Path, int | None]:
 
 
 def _spellings(folder: Path, name: str) -> Iterator[Path]:
-    """Windows parts folders by backslashes, and macOS stores an accent apart from its letter."""
+    """Windows writes backslashes, and macOS stores an accent apart from its letter."""
     yield folder / name
     yield folder / (name := name.replace("\\", "/"))
     yield folder / unicodedata.normalize("NFC", name)

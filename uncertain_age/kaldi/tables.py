@@ -34,7 +34,7 @@ def parse_table(
             raise InputError(f"{name}:{number}: damaged, or not a text table: it has a NUL byte")
         try:
             if len(fields) == 1 and not may_be_empty:
-                raise ValueError("no value; a space must part it from the key")
+                raise ValueError("no value; expected a key, a space and a value")
             if fields[0] in table:
                 raise ValueError("listed twice")
             table[fields[0]] = parse("".join(fields[1:]).strip())

@@ -4,7 +4,7 @@ import subprocess
 import time
 
 import pytest
-from support import COMMAND, ENVIRONMENT, ROOT, cli, run
+from support import COMMAND, ENVIRONMENT, ROOT, cli, run, write_files
 
 
 @pytest.fixture(autouse=True)
@@ -25,6 +25,14 @@ def queued(folder):
     """Only the jobs that were submitted from this test's folder."""
     rows = (line.split(" ", 1) for line in run("squeue", "-hr", "-o", "%i %Z").stdout.splitlines())
     return [job for job, work_dir in rows if work_dir == str(folder)]
+
+
+def assert_queue_empties(folder):
+    for _ in range(600):
+        if not queued(folder):
+            break
+        time.sleep(0.1)
+    assert queued(folder) == []
 
 
 def start(*words, cwd):
@@ -69,13 +77,20 @@ def test_an_interrupt_cancels_what_was_submitted(tmp_path):
     assert ((tmp_path / "threads").read_text(), len(queued(tmp_path))) == ("22\n", 3)
     launcher.terminate()
     assert launcher.wait(30) == 130
-    for _ in range(300):
-        if not queued(tmp_path):
-            break
-        time.sleep(0.1)
-    assert queued(tmp_path) == []
+    assert_queue_empties(tmp_path)
 
 
 def test_a_refused_submission_says_why(tmp_path):
     said = cli("slurm", "--partition", "none", "a.log", "true", cwd=tmp_path, status=1).stderr
     assert "invalid partition" in said.lower()
+
+
+def test_the_array_is_cancelled_when_its_step_is_killed(tmp_path):
+    pipe = "a touch started; exec sleep 300 |\n"
+    data = write_files(tmp_path / "a\\b", wav_scp=pipe, utt2spk="a a\n")
+    options = "--system", "compact", "--cmd", "uncertain-age slurm --no-requeue"
+    step = start(ROOT / "steps/make_features.sh", *options, data, cwd=tmp_path)
+    wait_for((tmp_path / "started").exists, step)
+    step.kill()
+    step.communicate()
+    assert_queue_empties(tmp_path)

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -49,8 +50,15 @@ class Case:
     scores: Scores | None  # behind its intervals
     tau: float  # its model's threshold
     weight: float = 1.0  # within the whole test set; it keeps this in every slice
+    _bounds: dict[float, tuple[float, float]] = field(default_factory=dict, repr=False)
 
-    @property
+    def interval(self, level: float) -> tuple[float, float]:
+        """Kept, since every slice asks for it again."""
+        if level not in self._bounds:
+            self._bounds[level] = self.forecast.interval(level, self.scores)
+        return self._bounds[level]
+
+    @cached_property
     def truth(self) -> float:
         assert self.utterance.age is not None
         return self.utterance.age.midpoint
@@ -84,7 +92,7 @@ def evaluate(cases: Sequence[Case], level: float, seen_speakers: Sequence[str]) 
 
 def _errors(cases: Sequence[Case], variant: str = REPORTED) -> tuple[np.ndarray, np.ndarray]:
     """Estimate minus truth, and σ."""
-    ages, sigmas = np.array([case.estimates[variant] for case in cases]).T
+    ages, sigmas = (np.array([case.estimates[variant][n] for case in cases]) for n in (0, 1))
     return ages - [case.truth for case in cases], sigmas
 
 
@@ -109,7 +117,7 @@ def _with_limits(cases: Sequence[Case], columns: Mapping[str, np.ndarray]) -> di
 def _intervals(cases: Sequence[Case], level: float, variant: str) -> tuple[np.ndarray, np.ndarray]:
     """Whether each holds the truth, and its width."""
     if variant == REPORTED:
-        lower, upper = np.array([c.forecast.interval(level, c.scores) for c in cases]).T
+        lower, upper = np.array([case.interval(level) for case in cases]).T
         truths = np.array([case.truth for case in cases])
         return (lower <= truths) & (truths <= upper), upper - lower
     errors, sigmas = _errors(cases, variant)

@@ -21,7 +21,7 @@ from uncertain_age.corpora.folds import (
     has_own_split,
     write_count,
 )
-from uncertain_age.errors import UsageError
+from uncertain_age.errors import InputError, UsageError
 from uncertain_age.screening.bundled import BUNDLED
 from uncertain_age.storage.files import locked
 
@@ -32,6 +32,8 @@ _FINE_TUNING_RATE = 0.05  # of the system's
 
 
 def train(args: argparse.Namespace) -> None:
+    if not args.data_dir.is_dir():
+        raise InputError(f"{args.data_dir}: no such folder")
     folds = count_folds(args.data_dir)
     runs = _runs(args, folds)
     jobs = _jobs(args, runs)

@@ -92,6 +92,20 @@ def test_jobs_stop_when_their_step_alone_is_killed(tmp_path, gate):
     assert not list(tmp_path.glob("mine/features/*.ark"))
 
 
+def test_a_rerun_waits_for_a_job_that_a_users_launcher_left_running(tmp_path, gate):
+    options = "--system", "compact", "--nj", "1", "--cmd", "env uncertain-age launch"
+    command = ROOT / "steps/make_features.sh", *options, tmp_path / "mine"
+    first = start(*command)
+    gate.job()
+    first.kill()
+    second = start(*command)
+    assert any("job 1: waiting for another run" in line for line in second.stderr)
+    gate.open()
+    assert second.wait(120) == 0
+    assert list(lines(tmp_path / "mine/feats.scp")) == ["a", "b"]
+    first.communicate()
+
+
 def test_two_systems_in_one_work_directory_each_get_their_own_features(tmp_path, gate):
     first = start(*recipe(tmp_path), "--stop-stage", "3")
     gate.job()

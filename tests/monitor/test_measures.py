@@ -33,7 +33,7 @@ def direct_coactivation(p):
 
 @given(
     st.integers(1, 130),
-    st.sampled_from([2, 40, 700]),
+    st.sampled_from([2, 40, 1100]),
     st.sampled_from([0.01, 1.0]),
     st.sampled_from([(np.float32, 1e-4), (np.float64, 1e-9)]),
 )
@@ -48,9 +48,9 @@ def test_plain_measures(frames, classes, sharpness, precision):
     assert found["confidence"] == pytest.approx(p.max(axis=1).mean(), **close)
 
 
-@pytest.mark.parametrize("shift", [0.008, 0.01, 0.02, 0.03, 0.08])
+@pytest.mark.parametrize("shift", [0.005, 0.01, 0.03])
 def test_many_classes_at_any_frame_shift(shift):
-    p = np.random.default_rng(0).dirichlet([0.1] * 300, 411)
+    p = np.random.default_rng(0).dirichlet([0.1] * 1100, 411)
     curve = monitor.measure(p, shift)["m_curve"]
     assert curve == pytest.approx(direct_curve(p, measures.delays(shift)), rel=1e-9)
 

@@ -12,7 +12,7 @@ USUAL_SHIFT = 0.01  # seconds
 _DELAYS = (1, 2, 3, 4, 5, *range(10, 81, 5))  # frames of the usual shift
 _LONG = 20  # from this delay on, frames seldom share a phone
 _BLOCK = 1 << 15  # values at a time: they stay in the cache, and float32 sums stay accurate
-_WIDE = 256  # classes, from which on a matrix product is quicker than dot products
+_WIDE = 1024  # classes, from which on a matrix product over every few frames beats dot products
 _ROWS = 32  # of that product at a time
 
 
@@ -36,8 +36,7 @@ def m_curve(posteriors: np.ndarray, logs: np.ndarray, wanted: Sequence[int]) -> 
     count, classes = posteriors.shape
     fitting = [d for d in wanted if d < count]
     cross = {}
-    if classes >= _WIDE and fitting:
-        step = math.gcd(*fitting[len(fitting) // 2 :])
+    if classes >= _WIDE and (step := math.gcd(*fitting[len(fitting) // 2 :])) > 1:
         cross = _cross_by_matrices(posteriors, logs, step, fitting[-1] // step)
     cross |= _cross_by_dots(posteriors, logs, [d for d in fitting if d not in cross])
     summed = np.zeros(count + 1)

@@ -159,6 +159,7 @@ def test_a_full_disk_in_each_step_costs_only_what_is_unfinished(words, experimen
         return replace(partial, target)
 
     before, replace, noisy = files(), Path.replace, experiment.folder / "noisy"
+    (noisy / "streams/checkpoint").touch()  # as after a kill
     assert in_this_process(words) == []
     shutil.rmtree(noisy / "conventional")
     (noisy / "choices.json").write_text("{}")

@@ -17,7 +17,13 @@ from uncertain_age.kaldi import ctm
 from uncertain_age.kaldi.datadir import read_data_dir
 from uncertain_age.kaldi.tables import write_table
 from uncertain_age.multistream.corpus import Corpus
-from uncertain_age.multistream.experiment import NETWORKS, NOISY, USUAL_NOISES, Experiment
+from uncertain_age.multistream.experiment import (
+    CHECKPOINT,
+    NETWORKS,
+    NOISY,
+    USUAL_NOISES,
+    Experiment,
+)
 from uncertain_age.multistream.options import Options
 from uncertain_age.report.results import FORMATS, print_lines
 from uncertain_age.storage.files import locked, read_text, write_json, write_text
@@ -48,6 +54,9 @@ def run(args: argparse.Namespace) -> None:
             own.argv = [args.argv[0], "--step", step, *args.argv[1:]]
             left = partial(_unfinished, jobs)
             run_jobs(own, f"phones_{step}", args.out_dir / "log", pending, unfinished=left)
+        # Not in the job, which could be killed between its stamp and this, and never run again.
+        for ((network, _),) in steps["train"]:
+            (network.directory / CHECKPOINT).unlink(missing_ok=True)
         if not stamp.is_current():
             _withdraw(stamp)
             stamp.write(_write_results(experiment), sealed=True)

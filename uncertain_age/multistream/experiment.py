@@ -23,6 +23,7 @@ from uncertain_age.storage.stamps import Stamp, digest, file_state
 NETWORKS = ("streams", "conventional")
 NOISY = "noisy"
 CLEAN_ONLY = "clean_only"  # the monitor that was fitted on clean speech alone
+CHECKPOINT = "checkpoint"
 FIGURES = "figures.safetensors"
 CROPS = (25, 50, 100, 200)  # frames; each utterance is also measured on one of these lengths
 USUAL_NOISES = ("car", "babble", "narrowband")

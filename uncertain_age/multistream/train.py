@@ -6,7 +6,7 @@ import logging
 import torch
 
 from uncertain_age.multistream.decoder import Decoder
-from uncertain_age.multistream.experiment import Experiment
+from uncertain_age.multistream.experiment import CHECKPOINT, Experiment
 from uncertain_age.multistream.network import StreamNetwork
 from uncertain_age.multistream.recogniser import Recogniser
 from uncertain_age.multistream.task import Frames, PhoneTask
@@ -35,7 +35,7 @@ def train_network(experiment: Experiment, training: str, name: str, device: Devi
     network.mean.copy_(torch.tensor(task.train.features.mean(axis=0, dtype=float)))
     network.spread.copy_(torch.tensor(task.train.features.std(axis=0, dtype=float) + 1e-3))
     schedule = Schedule(options.epochs, options.learning_rate, options.seed)
-    checkpoint = stamp.directory / "checkpoint"
+    checkpoint = stamp.directory / CHECKPOINT
     history = fit(network, task, schedule, device, checkpoint, stamp.inputs)
     description = {
         "network": name,
@@ -46,4 +46,3 @@ def train_network(experiment: Experiment, training: str, name: str, device: Devi
     }
     stamp.clear()
     stamp.write(Recogniser(network, decoder).save(stamp.directory, description), sealed=True)
-    checkpoint.unlink()

@@ -18,6 +18,10 @@ class Device:
     @classmethod
     def choose(cls, name: str = "auto", precision: str = "auto") -> "Device":
         """CUDA if there is one; else bfloat16 where it is native, since emulation is slower."""
+        if name not in ("auto", "cpu", "cuda"):
+            raise UsageError(
+                f"the device is auto, cpu or cuda, not {name!r}; CUDA_VISIBLE_DEVICES picks a GPU"
+            )
         if name == "cuda" and not torch.cuda.is_available():
             raise UsageError("--device cuda, but this torch finds no CUDA device")
         cuda = name != "cpu" and torch.cuda.is_available()

@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from in_process import step
 from support import ROOT, cli, run, speech
 
 import uncertain_age
 from uncertain_age.age.ensemble.encoder import Encoder
 from uncertain_age.age.ensemble.estimator import EnsembleEstimator
+from uncertain_age.age.ensemble.features import SpeechFeatures
 from uncertain_age.age.stored import StoredModel
-from uncertain_age.cli.parser import build_parser
-from uncertain_age.cli.train import screening
 from uncertain_age.corpora.folds import deal_folds
 from uncertain_age.kaldi.datadir import read_data_dir, write_data_dir
 from uncertain_age.screening.detector import Detector
@@ -105,15 +105,15 @@ def test_calibration_follows_the_users_own_errors(compact, tmp_path):
 
 
 def test_fine_tuning_starts_from_the_model(compact, tmp_path):
-    step, model = ROOT / "steps/train_age.sh", compact / "model/1"
-    run(step, "--init", model, "--epochs", 1, compact / "folds/1/test", tmp_path / "tuned")
+    script, model = ROOT / "steps/train_age.sh", compact / "model/1"
+    run(script, "--init", model, "--epochs", 1, compact / "folds/1/test", tmp_path / "tuned")
     old, new = (uncertain_age.load_model(folder) for folder in (model, tmp_path / "tuned"))
     assert new.stored.description["data"]["started_from"] == old.stored.name
     assert new.stored.speakers > old.stored.speakers
     ages = [[m.predict((speech(3, age=age), 16000)).age for m in (old, new)] for age in (10, 70)]
     assert ages[0][0] != ages[0][1]
     assert ages[1][1] - ages[0][1] > 25
-    said = run(step, "--init", model, compact / "folds/1/train", tmp_path / "x", status=1).stderr
+    said = run(script, "--init", model, compact / "folds/1/train", tmp_path / "x", status=1).stderr
     assert "has heard" in said
 
 
@@ -125,6 +125,12 @@ def test_compact_features_do_not_train_the_papers_system(compact, tmp_path):
 def test_the_papers_features_do_not_train_the_compact_system(recipe, tmp_path):
     done = run(ROOT / "steps/train_age.sh", "--system", "compact", recipe.test, tmp_path, status=1)
     assert "--system compact" in done.stderr
+
+
+def test_padding_changes_no_stored_frame():
+    features, samples = SpeechFeatures(None, "cpu"), speech(2)
+    padded = features(np.pad(samples, (1234, 567)), 16000)
+    assert np.array_equal(padded.matrix, features(samples, 16000).matrix)
 
 
 def test_an_ensemble_of_format_1_still_gives_its_answer():
@@ -159,8 +165,8 @@ def test_an_encoder_from_a_folder_trains_and_is_kept_in_the_model(compact, tmp_p
     transformers.Wav2Vec2Model(config).save_pretrained(tmp_path / "w2v")
     write_data_dir(data := tmp_path / "data", read_data_dir(compact / "folds/1/train")[:12])
     options = "--system", system(tmp_path, "encoder", epochs=1)
-    run(ROOT / "steps/make_features.sh", *options, "--nj", 1, "--encoder", tmp_path / "w2v", data)
-    run(ROOT / "steps/train_age.sh", *options, data, tmp_path / "model")
+    step("make-features", *options, "--nj", 1, "--encoder", tmp_path / "w2v", data)
+    step("train", *options, data, tmp_path / "model")
     shutil.rmtree(tmp_path / "w2v")
     model = uncertain_age.load_model(tmp_path / "model")
     held_out = {row["id"]: row["age"] for row in read(tmp_path / "model/held_out.jsonl")}
@@ -191,12 +197,9 @@ def test_a_published_encoders_statistics_are_those_of_its_own_forward_pass():
 def test_the_screening_networks_retrain(compact, tmp_path, monkeypatch):
     monkeypatch.setattr("uncertain_age.screening.detector_task._BATCHES", 25)
     monkeypatch.setattr("uncertain_age.screening.detector_task._SCENES", 6)
-    monkeypatch.setattr("uncertain_age.age.ensemble.screening._WHITENING_BATCHES", 8)
-    monkeypatch.setattr("uncertain_age.training.device.tune_process", lambda: None)
     for network in ("detector", "voices"):
         words = "--conf-dir", ROOT / "conf", "--epochs", 3, compact / "folds/1/train"
-        line = ["train-screening", network, *map(str, words), str(tmp_path / network)]
-        screening(build_parser().parse_args(line))
+        step("train-screening", network, *words, tmp_path / network)
     detector = Detector(read_weights(tmp_path / "detector"))
     noise = np.random.default_rng(0).normal(size=48000).astype(np.float32)
     assert detector(BANK(speech(3)))[0].mean() > 0 > detector(BANK(noise))[0].mean()

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy.signal import lfilter
 
 from uncertain_age.audio.decode import decode_blocks, open_seekable
 from uncertain_age.audio.signal import resample
@@ -77,7 +76,10 @@ def equalise(powers: np.ndarray, decibels: float, random: Random) -> np.ndarray:
 
 def reverberate(powers: np.ndarray, random: Random) -> np.ndarray:
     kept = 10 ** (-6 / (100 * random.uniform(0.15, 0.8)))  # per frame, for this RT60
-    tail = lfilter(np.array([0, 1 - kept], "f4"), np.array([1, -kept], "f4"), powers, axis=0)
+    tail = np.zeros_like(powers)
+    tail[1:] = (1 - kept) * powers[:-1]
+    for step in 2 ** np.arange(len(powers).bit_length()):  # scipy.signal takes a second to load
+        tail[step:] += kept ** int(step) * tail[:-step]
     return np.asarray(powers + 10 ** random.uniform(-1.2, 0.3) * tail * _speckle(powers, random))
 
 

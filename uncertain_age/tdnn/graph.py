@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from uncertain_age.uncertainty import distance
+
 Array = Any  # of NumPy or torch
 Affine = Callable[[str, Array], Array]  # applies the named layer's weights
 
@@ -51,16 +53,12 @@ def _splice(xp: Any, frames: Array, layer: Layer) -> Array:
     """Each frame beside its neighbours. Those beyond the edges repeat the edge."""
     if layer.taps == layer.stride == 1:
         return frames
-    count = frames.shape[-2]
-    offsets = (
-        layer.dilation * np.arange(layer.taps) - (layer.taps - layer.stride) // 2 * layer.dilation
-    )
-    rows = (np.arange(0, count, layer.stride)[:, None] + offsets).clip(0, count - 1).ravel()
-    if xp is np:
-        picked = frames.take(rows, -2)
-    else:
-        picked = frames.index_select(-2, xp.as_tensor(rows, device=frames.device))
-    return picked.reshape(*frames.shape[:-2], -1, layer.taps * frames.shape[-1])
+    count, reach = frames.shape[-2], (layer.taps - 1) * layer.dilation
+    before = (layer.taps - layer.stride) // 2 * layer.dilation
+    edges = [frames[..., :1, :]] * before, [frames[..., -1:, :]] * (reach - before)
+    padded = xp.concatenate([*edges[0], frames, *edges[1]], -2)
+    starts = range(0, reach + 1, layer.dilation)
+    return xp.concatenate([padded[..., n : n + count : layer.stride, :] for n in starts], -1)
 
 
 def affine_of(weights: Mapping[str, np.ndarray]) -> Affine:
@@ -78,8 +76,7 @@ def affine_of(weights: Mapping[str, np.ndarray]) -> Affine:
 def whitening(embeddings: np.ndarray, scatter: np.ndarray | None = None) -> dict[str, np.ndarray]:
     """A layer called `whitened`, which centres the embeddings and makes `scatter` round."""
     covariance = np.cov(embeddings.T) if scatter is None else np.cov(scatter.T)
-    values, vectors = np.linalg.eigh(covariance)
-    matrix = vectors / np.sqrt(values + 0.02 * values.mean())
+    matrix = distance.whitening(covariance, 0.02) * len(covariance) ** 0.5
     weights = {"whitened.weight": matrix, "whitened.bias": -embeddings.mean(axis=0) @ matrix}
     return {name: np.ascontiguousarray(array, np.float16) for name, array in weights.items()}
 

@@ -12,7 +12,7 @@ from uncertain_age.age.ensemble.errors import ErrorModel
 from uncertain_age.age.ensemble.members import Evidence, joint_reading, member_layers
 from uncertain_age.age.forecast import warp
 from uncertain_age.age.result import Result
-from uncertain_age.age.runs import Notes, Run, Weights
+from uncertain_age.age.runs import HELD_OUT, Notes, Run, Weights
 from uncertain_age.age.speech import weights_of
 from uncertain_age.age.system import EnsembleSystem
 from uncertain_age.age.variants import fit_controls
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-HELD_OUT = "held_out.jsonl"
 _ALTERED_WEIGHT = 0.3  # of a degraded or shortened take, beside 1 for the utterance as it is
 
 

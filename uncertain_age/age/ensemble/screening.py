@@ -32,7 +32,6 @@ from uncertain_age.training.device import Device
 from uncertain_age.training.loop import Schedule, fit
 
 _MOST_CLIPS, _LONGEST = 3000, 20 * BANK.rate
-_WHITENING_BATCHES = 300
 _VOICES = EnsembleOptions(
     folds=4, members_a_fold=1, units=160, embedding=128, epochs=1, learning_rate=0.004,
     weight_decay=0.1, degradation=0.7, speaker_loss=1, seed=0,
@@ -87,7 +86,7 @@ def train_voices(
     examples = MelExamples(backgrounds(noises, len(train.ages), 0), options.degradation)
     task = _VoiceTask(train, valid, examples, options, deep_layers(options.units))
     network, _ = fit_member(task, 0, None, device, folder / "checkpoint", identity)
-    embeddings, speakers = task.embed(network, random, device, _WHITENING_BATCHES)
+    embeddings, speakers = task.embed(network, random, device, batches=300)
     own, counts = np.unique(speakers, return_inverse=True)[1], np.bincount(speakers)[speakers]
     means = np.stack([embeddings[own == n].mean(axis=0) for n in range(own.max() + 1)])[own]
     weights = {k: v for k, v in network.export().items() if not k.startswith("output")}

@@ -17,6 +17,7 @@ from uncertain_age.tdnn.graph import Layer
 from uncertain_age.training.device import Device
 
 _BATCH, _VALIDATION_BATCHES = 32, 10
+_MOST_PASSES = 4  # over a little speech, for its embeddings
 _AGE_REACH, _AGE_BALANCE = 7, 0.35  # years; 1 would make all ages equally common
 Batch = tuple[LabelledSpeech, np.ndarray, int]  # utterances, and the seed of their crops
 
@@ -47,11 +48,15 @@ class MemberTask:
 
     def plan(self, random: np.random.Generator) -> list[Batch]:
         """As many examples as would cover the speech once."""
-        count = np.maximum(self.train.frames / self.examples.per_example, 1).sum()
-        return _draw(self.train, self.chances, -(-int(count) // _BATCH), random)
+        return _draw(self.train, self.chances, self._covering(self.train), random)
 
     def validation_plan(self) -> list[Batch]:
-        return _draw(self.valid, self.valid.weights, _VALIDATION_BATCHES, np.random.default_rng(0))
+        count = min(_VALIDATION_BATCHES, self._covering(self.valid))
+        return _draw(self.valid, self.valid.weights, count, np.random.default_rng(0))
+
+    def _covering(self, speech: LabelledSpeech) -> int:
+        """In batches."""
+        return -(-int(np.maximum(speech.frames / self.examples.per_example, 1).sum()) // _BATCH)
 
     def loss(self, network: Member, batch: Batch, device: Device) -> torch.Tensor:
         inputs, labels = self._load(batch, device)
@@ -72,7 +77,8 @@ class MemberTask:
         self, network: Member, random: np.random.Generator, device: Device, batches: int = 60
     ) -> tuple[np.ndarray, np.ndarray]:
         """The embeddings of random training examples, and their speakers."""
-        chosen = _draw(self.train, self.chances, batches, random)
+        count = min(batches, _MOST_PASSES * self._covering(self.train))
+        chosen = _draw(self.train, self.chances, count, random)
         with device.autocast():
             embeddings = [network.hidden(self._load(batch, device)[0]) for batch in chosen]
         index = np.concatenate([batch[1] for batch in chosen])

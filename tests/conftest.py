@@ -22,6 +22,9 @@ def pytest_addoption(parser):
     parser.addoption(
         "--slurm", action="store_true", help="submit test jobs to this machine's Slurm"
     )
+    parser.addoption(
+        "--whole-examples", action="store_true", help="run the manual's recipes to their end"
+    )
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -52,7 +52,7 @@ def test_an_even_prior_undoes_the_pull_of_the_training_ages():
 
 
 @pytest.mark.parametrize(
-    "text", ["", "adults", "30-20", "1-200", "13-17:0", "13-17:x", "13-17:0,5"]
+    "text", ["", "adults", "30-20", "1-200", "13-17:0", "13-17:x", "13-17:0,5", "1-9:1e308"]
 )
 def test_a_prior_that_makes_no_sense_is_refused(text):
     with pytest.raises(UsageError, match="prior"):

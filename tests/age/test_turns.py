@@ -39,7 +39,14 @@ def test_channels_count_only_where_they_differ(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "line", ["call 1 0 -1 <NA> <NA> x", "call 1 nan 1 <NA> <NA> x", "call 1 0 1"]
+    "line",
+    [
+        "call 1 0 -1 <NA> <NA> x",
+        "call 1 nan 1 <NA> <NA> x",
+        "call 1 1e308 1e308 <NA> <NA> x",
+        "call 1 0 1",
+        "call 1 0 1 <NA> <NA> caller two <NA> <NA>",
+    ],
 )
 def test_a_bad_line_is_named(tmp_path, line):
     with pytest.raises(InputError, match=r"who\.rttm:2: expected"):

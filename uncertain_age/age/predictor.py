@@ -21,8 +21,6 @@ from uncertain_age.screening.levels import relative_logs
 from uncertain_age.screening.windows import BANK, Window
 from uncertain_age.storage.bundle import opening
 
-__all__ = ["Found", "Model", "Settings"]
-
 AudioLike = str | os.PathLike[str] | tuple[Any, int]  # a file, or samples and their rate
 _MOMENT_WINDOWS = 3
 

@@ -24,6 +24,8 @@ def read_rttm(path: Path) -> dict[str, Turns]:
             channel = 1 if fields[2] == "<NA>" else int({"A": 1, "B": 2}.get(fields[2], fields[2]))
             if not (0 <= start <= start + length < _LONGEST and 0 <= channel < 1000):
                 raise ValueError
+            for number_or_none in fields[8:]:  # else a name would be cut at its space
+                float(number_or_none.upper().replace("<NA>", "0").replace(",", "."))
             recordings[fields[1]][channel, fields[7]].append((start, start + length))
         except (ValueError, IndexError):
             raise InputError(

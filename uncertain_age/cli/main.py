@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from uncertain_age.cli import launcher, slurm
+from uncertain_age.cli import interrupts, launcher, slurm
 from uncertain_age.cli.parser import build_parser
 from uncertain_age.errors import InputError, UsageError
 from uncertain_age.report.results import printable
@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     handler.setFormatter(_Formatter())
     log.handlers, log.level = [handler], logging.INFO
     # So that a kill, like Ctrl-C, stops the jobs and removes partial files.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupts.stop_once()
     try:
         # A launcher's arguments end in another command, which argparse must not see.
         if words and words[0] in _LAUNCHERS and words[1:] not in (["--help"], ["-h"]):

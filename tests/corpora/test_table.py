@@ -105,9 +105,16 @@ def test_bad_columns(read, text, cause):
 
 
 def test_two_ages_of_one_speaker_are_kept_and_reported(read, caplog):
-    found = read("path,speaker,age\na.wav,s,34\nsub/a.wav,s,35\nsub/b.wav,s,71\n")
-    assert [u.age.low for u in found] == [34, 35, 71]
-    assert re.fullmatch(r".*t.csv:4: s is 71 here, but 34 at .*t.csv:2; .*\n", caplog.text)
+    found = read("path,speaker,age\na.wav,s,34\nsub/a.wav,s,35\nsub/b.wav,s,39\n")
+    assert [u.age.low for u in found] == [34, 35, 39]
+    assert re.fullmatch(r".*t.csv:4: s is 39 here, but 34 at .*t.csv:2; .*\n", caplog.text)
+
+
+def test_ages_far_apart_are_refused_unless_they_are_dated(read):
+    rows = "a.wav,s,34,2001\nsub/b.wav,s,43,2010\n"
+    with pytest.raises(InputError, match=r"t.csv:3: s is 43 here, but 34 at .*t.csv:2; if both"):
+        read(f"path,speaker,age,room\n{rows}")
+    assert [u.age.low for u in read(f"path,speaker,age,Year\n{rows}")] == [34, 43]
 
 
 def test_a_name_finds_the_file_whose_accent_macos_has_split(read, tmp_path):

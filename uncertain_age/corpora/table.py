@@ -23,6 +23,8 @@ _FAILED_FORMULA = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL)!)")
 _ROUNDED_NUMBER = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
 _CHANNELS = {"a": 0, "b": 1, "left": 0, "right": 1} | {str(n + 1): n for n in range(32)}
 _MOST_REPORTED = 10
+# Clinics record people again after some years. Undated, a longer gap is likelier a slip.
+_LONGEST_GAP, _DATE_COLUMNS = 7, {"year", "date"}
 
 
 def read(table: Path) -> Iterator[Clip]:
@@ -36,11 +38,11 @@ def read(table: Path) -> Iterator[Clip]:
             problems.append(f"{where}: {error}")
             continue
         first = firsts.setdefault(clip.speaker, clip)
-        if _years_apart(first.age, clip.age) > 1 and clip.speaker not in doubts:
-            doubts[clip.speaker] = (
-                f"{where}: {clip.speaker} is {clip.age} here, but {first.age} at {first.origin}; "
-                "each recording keeps its own age"
-            )
+        if (gap := _years_apart(first.age, clip.age)) > 1 and _DATE_COLUMNS.isdisjoint(row):
+            doubt = f"{where}: {clip.speaker} is {clip.age} here, but {first.age} at {first.origin}"
+            if gap > _LONGEST_GAP:
+                problems.append(f"{doubt}; if both are right, add a `year` column")
+            doubts.setdefault(clip.speaker, f"{doubt}; each recording keeps its own age")
         yield clip
     if problems:
         raise InputError("\n".join(_first_few(problems)))

@@ -9,7 +9,6 @@ import numpy as np
 from uncertain_age.age.forecast import Forecast
 from uncertain_age.age.requests import Span
 from uncertain_age.audio.decode import Audio
-from uncertain_age.audio.signal import SilenceTrimmer
 from uncertain_age.errors import InputError
 from uncertain_age.kaldi.sources import MAX_OVERSHOOT
 from uncertain_age.screening.detector import Detector
@@ -69,8 +68,6 @@ class Listener:
         self._spans, self._next = np.array(sorted(spans), float).reshape(-1, 2), 0
         self._before = np.r_[0, np.cumsum(np.diff(self._spans[:-1], axis=1))]  # seconds, by span
         self._segmenter: Segmenter | None = None
-        # So that padding shifts no frame, and changes nothing.
-        self._trimmer, self._rate = SilenceTrimmer(), 1
 
     def push(self, block: Audio, position: int) -> None:
         """`position` is the number of the block's first sample."""
@@ -83,9 +80,7 @@ class Listener:
             self.heard.duration += len(own) / block.rate
             if not self._segmenter:
                 self._segmenter = Segmenter(self._detector, block.rate, self._estimator.frame)
-                self._rate = block.rate
-            for piece in self._trimmer.push(own):
-                self._take(self._segmenter.push(piece))
+            self._take(self._segmenter.push(own))
             if stop > len(samples):
                 return
             self._next += 1
@@ -119,6 +114,7 @@ class Listener:
 
     def _time(self, frame: int) -> float:
         """In the recording, of a frame that was counted within the spans."""
-        seconds = frame / FRAME_RATE + self._trimmer.skipped / self._rate
+        assert self._segmenter is not None
+        seconds = self._segmenter.origin + frame / FRAME_RATE
         n = np.searchsorted(self._before, seconds, "right") - 1
         return float(self._spans[n, 0] + seconds - self._before[n])

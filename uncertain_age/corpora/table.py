@@ -29,7 +29,7 @@ _LONGEST_GAP, _DATE_COLUMNS = 7, {"year", "date"}
 
 def read(table: Path) -> Iterator[Clip]:
     """Bad rows are reported together, so that one round of edits can mend them."""
-    problems, doubts = [], {}
+    problems, doubts = [], dict[str, str]()
     firsts: dict[str, Clip] = {}
     for where, row in read_rows(table, ("path", "speaker")):
         try:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import soxr
 
+from uncertain_age.audio.signal import SilenceTrimmer
 from uncertain_age.features.filterbank import Filterbank
 from uncertain_age.screening.detector import CONTEXT, Detector
 
@@ -22,7 +23,7 @@ _GATED = 1e-7  # of the loudest frame; below it lies padding or a noise gate, no
 class Window:
     """Frames of speech, with the pauses between them cut out."""
 
-    times: np.ndarray  # each frame's number in the recording
+    times: np.ndarray  # each frame's number, counted from the segmenter's origin
     powers: np.ndarray  # (frames, bins)
     inputs: np.ndarray  # (frames, width): what else the age model needs
 
@@ -54,13 +55,25 @@ class Segmenter:
 
     def __init__(self, detector: Detector, rate: int, framer: Framer = own_samples) -> None:
         self._detector, self._framer = detector, framer
+        self._trimmer, self._rate = SilenceTrimmer(), rate  # so that padding shifts no frame
         self._resampler = None if rate == BANK.rate else soxr.ResampleStream(rate, BANK.rate, 1)
         self._samples = np.empty(0, np.float32)  # from frame `_first` on
         self._first = 0
         self.frames = 0  # decided so far
         self._speech: Window | None = None  # not yet in a window
 
+    @property
+    def origin(self) -> float:
+        """Seconds of digital silence before the first frame."""
+        return self._trimmer.skipped / self._rate
+
     def push(self, samples: np.ndarray, last: bool = False) -> Iterator[Window]:
+        for piece in self._trimmer.push(samples):
+            yield from self._push(piece, last=False)
+        if last:
+            yield from self._push(samples[:0], last=True)
+
+    def _push(self, samples: np.ndarray, last: bool) -> Iterator[Window]:
         if self._resampler:
             samples = self._resampler.resample_chunk(np.ascontiguousarray(samples), last)
         self._samples = np.concatenate([self._samples, samples])

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA d
 CUDA = "cuda"
 SMALL = {"folds": 2, "members_a_fold": 1, "embedding": 16}
 SYSTEMS = {
-    "paper": {"training": {"epochs": 12}},
+    "paper": {"training": {"epochs": 20}},
     "compact": {"ensemble": SMALL | {"units": 24, "epochs": 30, "degradation": 0.2}},
     "encoder": {"ensemble": SMALL | {"epochs": 60, "learning_rate": 0.01}},
 }

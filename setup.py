@@ -41,6 +41,7 @@ setup(
         "scipy>=1.13,<2",
         "soundfile>=0.13",
         "soxr>=0.5",
+        "threadpoolctl>=3.5",
         "torch>=2.13,<3",
         "tqdm>=4.66,<5",
         "urllib3>=2",  # lhotse imports it without declaring it

@@ -3,7 +3,7 @@
 import multiprocessing
 import signal
 from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
 from uncertain_age.age.hearing import Found
 from uncertain_age.age.predictor import Model
@@ -17,15 +17,9 @@ _worker: tuple[Model, Settings, bool]
 def hear_all(
     model: Model, requests: Sequence[Request], settings: Settings, jobs: int, one_each: bool = False
 ) -> Iterator[list[Found]]:
-    """In order. Only the compact system is shared out: torch has threads, or a GPU, of its own."""
-    if jobs < 2 or model.stored.kind != "compact":
-        yield from (model.hear(request, settings, one_each) for request in requests)
-    elif len(requests) < 2:
-        with ThreadPoolExecutor(jobs) as threads:  # NumPy releases the interpreter's lock
-            model.hearing.mapper = threads.map
-            heard = [model.hear(request, settings, one_each) for request in requests]
-            model.hearing.mapper = map
-        yield from heard
+    """In order. Only the compact system is forked: torch has threads, or a GPU, of its own."""
+    if min(jobs, len(requests)) < 2 or model.stored.kind != "compact":
+        yield from (model.hear(request, settings, one_each, jobs) for request in requests)
     else:
         yield from _in_processes(model, requests, settings, min(jobs, len(requests)), one_each)
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from uncertain_age.screening.bundled import BUNDLED
 from uncertain_age.screening.detector import Detector
 from uncertain_age.screening.voices import Voices
 from uncertain_age.storage.bundle import read_description, read_weights
+from uncertain_age.threads import one_blas_thread
 
 Found = tuple[Result, Heard | None]  # without speech to estimate from, the result says why
 _LOWEST_RATE = 6000  # Hz
@@ -33,20 +35,27 @@ _TWO_VOICES = (
 class Hearing:
     def __init__(self, estimator: Estimator, model_name: str) -> None:
         self._estimator, self._model_name = estimator, model_name
-        self.mapper: Mapper = map  # over a recording's windows
         self._detector = Detector(read_weights(BUNDLED / "detector"))
         self._voices = Voices(
             read_description(BUNDLED / "voices"), read_weights(BUNDLED / "voices")
         )
 
-    def __call__(self, request: Request, settings: Settings, one_each: bool = False) -> list[Found]:
+    def __call__(
+        self, request: Request, settings: Settings, one_each: bool, threads: int
+    ) -> list[Found]:
         """Each part's speech. With `one_each`, channels with different voices are a refusal."""
         if request.error:
             raise InputError(request.error)
         name = request.path or (
             request.audio.name if isinstance(request.audio, Source) else "samples"
         )
-        listeners, width, seconds = self._listen(request, settings, name)
+        with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+            return self._hear(request, settings, one_each, name, pool.map if threads > 1 else map)
+
+    def _hear(
+        self, request: Request, settings: Settings, one_each: bool, name: str, mapper: Mapper
+    ) -> list[Found]:
+        listeners, width, seconds = self._listen(request, settings, name, mapper)
         found: list[Found] = []
         for part, own in zip(request.parts, listeners, strict=True):
             blank = self.blank(request, part, settings)
@@ -65,7 +74,7 @@ class Hearing:
         return found
 
     def _listen(
-        self, request: Request, settings: Settings, name: str
+        self, request: Request, settings: Settings, name: str, mapper: Mapper
     ) -> tuple[list[list[Listener]], int, float]:
         """Each part's listeners, the number of channels, and the recording's seconds."""
         with _opened(request.audio, name) as read:
@@ -77,7 +86,7 @@ class Hearing:
             if width > 1 and any(part.channel is None for part in request.parts):
                 distinct = distinct_channels(np.hstack([envelopes(block) for block in blocks]))
                 blocks = itertools.chain(read())
-            listeners = [self._listeners(part, distinct, settings) for part in request.parts]
+            listeners = [self._listeners(p, distinct, settings, mapper) for p in request.parts]
             present, position = [one for own in listeners for one in own if one.channel < width], 0
             for block in blocks:
                 for listener in present:
@@ -85,12 +94,14 @@ class Hearing:
                 position += block.samples.shape[1]
         return listeners, width, position / first.rate
 
-    def _listeners(self, part: Part, distinct: list[int], settings: Settings) -> list[Listener]:
+    def _listeners(
+        self, part: Part, distinct: list[int], settings: Settings, mapper: Mapper
+    ) -> list[Listener]:
         voices = None if settings.one_speaker or part.spans is not None else self._voices
         spans = [(0, np.inf)] if part.spans is None else part.spans
         channels = distinct if part.channel is None else [part.channel]
         networks = self._detector, self._estimator, voices
-        return [Listener(*networks, channel, spans, self.mapper) for channel in channels]
+        return [Listener(*networks, channel, spans, mapper) for channel in channels]
 
     def _screen(
         self, blank: Result, channels: Mapping[int, Heard], stereo: bool, one_each: bool

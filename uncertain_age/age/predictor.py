@@ -20,6 +20,7 @@ from uncertain_age.kaldi.sources import Source
 from uncertain_age.screening.levels import relative_logs
 from uncertain_age.screening.windows import BANK, Window
 from uncertain_age.storage.bundle import opening
+from uncertain_age.threads import allowed_threads, one_blas_thread
 
 AudioLike = str | os.PathLike[str] | tuple[Any, int]  # a file, or samples and their rate
 _MOMENT_WINDOWS = 3
@@ -28,10 +29,10 @@ _MOMENT_WINDOWS = 3
 class Model:
     def __init__(self, folder: Path, device: str = "auto") -> None:
         self.stored = StoredModel.open(folder)
-        with opening(folder):
+        with opening(folder), one_blas_thread():
             self._estimator = _estimator(self.stored, device)
             self._try_out()
-        self.hearing = Hearing(self._estimator, self.stored.name)
+        self._hearing = Hearing(self._estimator, self.stored.name)
 
     def _try_out(self) -> None:
         """So that a damaged description fails now, and not amid a user's results."""
@@ -56,7 +57,7 @@ class Model:
     def predict_channels(self, audio: AudioLike, **settings: Any) -> list[Result]:
         """A result for each channel that has a voice of its own."""
         chosen = self.check(Settings(**settings))
-        return [self.conclude(f, chosen) for f in self.hearing(_request(audio, None), chosen)]
+        return [self.conclude(f, chosen) for f in self._hear(_request(audio, None), chosen)]
 
     def predict_speaker(self, recordings: Iterable[AudioLike], **settings: Any) -> Result:
         """One result from several recordings of one person."""
@@ -74,12 +75,14 @@ class Model:
             prior_tilt(settings.prior, self.stored.prior)
         return settings
 
-    def hear(self, request: Request, settings: Settings, one_each: bool = False) -> list[Found]:
+    def hear(
+        self, request: Request, settings: Settings, one_each: bool = False, threads: int = 1
+    ) -> list[Found]:
         """Each part's speech. With `one_each`, channels with different voices are a refusal."""
         try:
-            return self.hearing(request, settings, one_each)
+            return self._hear(request, settings, one_each, threads)
         except InputError as error:
-            blanks = (self.hearing.blank(request, part, settings) for part in request.parts)
+            blanks = (self._hearing.blank(request, part, settings) for part in request.parts)
             return [(blank.declined("error", str(error)), None) for blank in blanks]
 
     def conclude(self, found: Found, settings: Settings) -> Result:
@@ -115,7 +118,18 @@ class Model:
             )
 
     def _hear_one(self, audio: AudioLike, channel: int | None, settings: Settings) -> Found:
-        return self.hearing(_request(audio, channel), settings, one_each=True)[0]
+        return self._hear(_request(audio, channel), settings, one_each=True)[0]
+
+    def _hear(
+        self,
+        request: Request,
+        settings: Settings,
+        one_each: bool = False,
+        threads: int | None = None,
+    ) -> list[Found]:
+        """Threads share a recording's windows, except under torch, which has its own."""
+        threads = (threads or allowed_threads()) if self.stored.kind == "compact" else 1
+        return self._hearing(request, settings, one_each, threads)
 
 
 def _estimator(stored: StoredModel, device: str) -> Estimator:

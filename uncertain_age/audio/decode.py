@@ -111,7 +111,8 @@ def decode_blocks(file: BinaryIO, name: str) -> Iterator[Audio]:
 
 def encode_wav(samples: np.ndarray, rate: int) -> bytes:
     """(time,) or (channels, time) as the 16-bit WAV that Kaldi reads, clipped at full scale."""
-    pcm = np.clip(np.rint(samples * 32768), -32768, 32767).astype(np.int16)
-    buffer = io.BytesIO()
-    soundfile.write(buffer, pcm.T, rate, format="WAV")
+    channels, buffer = np.atleast_2d(samples), io.BytesIO()
+    with soundfile.SoundFile(buffer, "w", rate, len(channels), format="WAV") as file:
+        for block in blocks_of(Audio(channels, rate)):
+            file.write(np.clip(np.rint(block.samples.T * 32768), -32768, 32767).astype(np.int16))
     return buffer.getvalue()

@@ -16,6 +16,7 @@ from uncertain_age.features.store import Features, extract_each
 from uncertain_age.features.viterbi import trace_back
 from uncertain_age.kaldi.datadir import Utterance
 from uncertain_age.storage.files import locked
+from uncertain_age.threads import one_blas_thread
 
 _LOUDEST = 1000.0  # times full scale; beyond it, the pitch tracker's float32 products overflow
 
@@ -27,6 +28,7 @@ class Extractor:
         self._pitch = Pitch(self.options.pitch)
         self.channel = self.options.mfcc.channel if self.options.mfcc.channel >= 0 else None
 
+    @one_blas_thread()
     def __call__(self, samples: np.ndarray, rate: float) -> Features:
         """From one channel of float samples, with full scale at ±1, at any rate."""
         o = self.options

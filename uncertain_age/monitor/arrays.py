@@ -11,8 +11,10 @@ from uncertain_age.monitor.fitting import fit_monitor
 from uncertain_age.monitor.measures import USUAL_SHIFT
 from uncertain_age.monitor.model import Monitor
 from uncertain_age.monitor.posteriors import Format, plain_measures
+from uncertain_age.threads import one_blas_thread
 
 
+@one_blas_thread()
 def measure(
     posteriors: np.ndarray,
     frame_shift: float = USUAL_SHIFT,
@@ -24,6 +26,7 @@ def measure(
     return plain_measures(form.probabilities(posteriors), frame_shift)
 
 
+@one_blas_thread()
 def fit(
     posteriors: Sequence[np.ndarray],
     *,

@@ -15,6 +15,7 @@ from uncertain_age.monitor.posteriors import Format, Raw, plain_measures, precis
 from uncertain_age.monitor.predictor import Predictor, Spread, as_table
 from uncertain_age.monitor.reference import MEASURES, Output, Reference
 from uncertain_age.storage.bundle import opening, read_description, read_weights, save_bundle
+from uncertain_age.threads import one_blas_thread
 
 UNITS = ("frame", "phone", "character", "word")
 _PARTS: dict[str, Any] = {"reference": Reference, "spread": Spread, "predictor": Predictor}
@@ -95,6 +96,7 @@ class Monitor:
             return False
         return "pruned" in (own, *fitted)
 
+    @one_blas_thread()
     def _score(self, output: Output, speech: np.ndarray, level: float, foreign: bool) -> Score:
         found = self.reference.compare(output, speech)
         measures = plain_measures(output.posteriors, self.format.frame_shift) | found

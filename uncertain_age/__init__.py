@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from uncertain_age.age.predictor import Model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def load_model(folder: str | os.PathLike[str] | None = None, device: str = "auto") -> "Model":

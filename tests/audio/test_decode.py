@@ -44,6 +44,11 @@ def soundfile_mp3(samples, level):
     return buffer.getvalue()
 
 
+def test_a_long_file_is_joined_from_its_blocks_in_order():
+    samples = np.random.default_rng(0).uniform(-1, 1, (2_500_000, 2)).astype(np.float32)
+    assert (decode(with_sndfile("WAV", "FLOAT", samples), "x").samples == samples.T).all()
+
+
 def test_streamed_flac_of_unknown_length():
     data = bytearray(with_sndfile("FLAC", "PCM_16"))
     data[22:26] = bytes(4)  # the count of samples

@@ -33,16 +33,21 @@ class Audio:
         return float(self.samples.shape[1] / self.rate)
 
 
-def decode(data: bytes, name: str) -> Audio:
-    """Decode the bytes of one audio file; `name` is for messages."""
-    blocks, count = [], 0
-    for block in decode_blocks(io.BytesIO(data), name):
-        if (count := count + block.samples.size) > _MOST_SAMPLES:
+def decode(data: bytes | BinaryIO, name: str) -> Audio:
+    """The whole of one audio file; `name` is for messages."""
+    blocks, end = [], 0
+    for block in decode_blocks(io.BytesIO(data) if isinstance(data, bytes) else data, name):
+        blocks.append(block.samples)
+        if (end := end + block.samples.shape[1]) * len(block.samples) > _MOST_SAMPLES:
             raise InputError(f"{name}: has more than {_MOST_SAMPLES:,} samples; split it")
-        blocks.append(block)
     if len(blocks) == 1:
-        return blocks[0]
-    return Audio(np.hstack([block.samples for block in blocks]), blocks[0].rate)
+        return block
+    whole = np.empty((len(block.samples), end), np.float32)
+    while blocks:  # each is freed once it is copied
+        end -= blocks[-1].shape[1]
+        whole[:, end : end + blocks[-1].shape[1]] = blocks[-1]
+        blocks.pop()
+    return Audio(whole, block.rate)
 
 
 def from_array(samples: ArrayLike, rate: float) -> Audio:

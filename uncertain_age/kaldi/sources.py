@@ -81,7 +81,7 @@ class Source:
     def load(self) -> Audio:
         """Every channel of the recording."""
         with self.open() as file:
-            return decode(file.read(), self.name)
+            return decode(file, self.name)
 
 
 def _words(command: str) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from uncertain_age.age.system import EncoderOptions
-from uncertain_age.audio.signal import SilenceTrimmer, add_noise, resample, telephone
+from uncertain_age.audio.signal import add_noise, resample, telephone
 from uncertain_age.audio.sounds import BACKGROUNDS, random_sound
 from uncertain_age.errors import InputError
 from uncertain_age.features.store import Features, extract_each
@@ -46,8 +46,7 @@ class SpeechFeatures:
         return extract_each(self, utterances)
 
     def __call__(self, samples: np.ndarray, rate: int) -> Features:
-        heard = next(SilenceTrimmer().push(samples), samples)  # as in a prediction
-        windows = list(Segmenter(self._detector, rate).push(heard, last=True))
+        windows = list(Segmenter(self._detector, rate).push(samples, last=True))
         if not windows:
             return Features(np.zeros((1, 1)), np.zeros(1), len(samples) / rate)
         if self._encoder:

@@ -115,16 +115,18 @@ def main() -> None:
     args = parser.parse_args()
     listed = list(table.read(args.table.resolve()))
     random.Random(2).shuffle(listed)
-    cells = defaultdict(list)
+    minutes, found = [], defaultdict(list)
     for count in args.clips:
         with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-            minutes = write_inputs(listed[:count])
-            cells["Interface"].append(f"{count:,} clips, {minutes:.0f} min")
+            minutes.append(write_inputs(listed[:count]))
             for title, words in rows():
-                cells[title].append("{:.2f} s, {:.2f} GiB".format(*measure(*words)))
-                print(f"TIMED {title}: {cells[title][-1]}", file=sys.stderr)
-    header, *body = (f"| {title} | {' | '.join(own)} |" for title, own in cells.items())
-    print(header, "|---" * (1 + len(args.clips)) + "|", *body, sep="\n")
+                found[title].append(measure(*words))
+    sizes = (f"{n:,} clips: {own:.0f} min" for n, own in zip(args.clips, minutes, strict=True))
+    print("| Interface", *sizes, "GiB at the least", "GiB at the most |", sep=" | ")
+    print("|---" * (3 + len(minutes)) + "|")
+    for title, own in found.items():
+        seconds, peaks = (f"{s:.1f}" for s, _ in own), (f"{own[n][1]:.2f}" for n in (0, -1))
+        print(f"| {title}", *seconds, *peaks, sep=" | ", end=" |\n")
 
 
 if __name__ == "__main__":

@@ -74,7 +74,6 @@ def write_data(folder, voices):
         rows.append(f"{path},s{n:02},{age},made,{'train' if n % 5 else 'test'}")
     for name in ("my.csv", "list.csv", "labelled.csv", "study.csv"):
         (folder / name).write_text("\n".join(rows))
-    write_files(folder / "corpora", **{"manifest.tsv": "\n".join(rows).replace(",", "\t")})
     utterances = to_utterances(table.read(folder / "my.csv"))
     for name in ("eval", "study", "dev", "mine"):
         write_data_dir(folder / "data" / name, utterances)
@@ -100,7 +99,6 @@ def write_open_corpora(folder, voices):
             spk2age="".join(f"{n} {age}\n" for n, age, _ in own),
             spk2gender="".join(f"{n} m\n" for n, _, _ in own),
         )
-    (folder / "speechocean762").symlink_to(ocean)
 
 
 def write_phone_corpora(folder, voices):

@@ -12,13 +12,10 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # A command that holds one of these is left out, for this reason.
 ELSEWHERE = {
     "pip install": "tests/cli/test_packaging.py installs",
-    "PIP_EXTRA_INDEX_URL": "needs the network",
     "tests/run.sh": "is what runs this test",
-    "benchmarks/": "needs hours of real speech",
 }
-# Only a machine with a Slurm, or a published encoder, could do these. Others stand in.
+# Only a cluster could do these, so this machine stands in.
 STAND_INS = {"uncertain-age slurm": "uncertain-age launch", "--nj 100": "--nj 2"}
-STAND_INS |= {"--system encoder": "--system compact"}
 
 
 def blocks(page, *languages):

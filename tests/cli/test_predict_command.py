@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import shlex
 import sys
 
 import numpy as np
@@ -53,6 +54,14 @@ def test_the_cores_share_one_recording_and_change_nothing(folder):
     assert alone == shared
 
 
+def test_any_file_name_is_predicted_and_drawn_wherever_it_stands(folder):
+    odd = "\udcff\n$^$.wav"  # not UTF-8, and not a formula
+    (folder / "in/young.wav").rename(folder / odd)
+    rows = predict("in/deep", "--plot", "p.png", odd, cwd=folder)
+    assert (len(rows), rows[odd]["status"]) == (2, "ok")
+    assert (folder / "p.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_a_closed_pipe_ends_the_command_quietly(folder):
     done = run("bash", "-c", '"$@" | true', "-", *COMMAND, "predict", folder / "in")
     assert done.stderr == ""
@@ -66,10 +75,12 @@ def test_a_closed_pipe_ends_the_command_quietly(folder):
         ("predict --level 90 a.wav", "expected a number between 0 and 1"),
         ("monitor scor", "(did you mean score?)"),
         ("predict", "required: INPUT"),
+        ("predict ''", "an argument is empty"),
+        ("predict --one-speaker a.wav", "expected true or false, not 'a.wav'"),
     ],
 )
 def test_wrong_usage_gets_one_line(words, said):
-    (line,) = cli(*words.split(), status=2).stderr.splitlines()
+    (line,) = cli(*shlex.split(words), status=2).stderr.splitlines()
     assert said in line
 
 

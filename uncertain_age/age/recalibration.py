@@ -1,6 +1,7 @@
 """A copy of a model, with its intervals refitted on a user's own speakers."""
 
 import logging
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -24,7 +25,7 @@ _FACTORS = 1.08 ** np.arange(-12, 30)  # on σ, from 0.4 to 9
 
 def check_folder(model: StoredModel, folder: Path) -> None:
     """It may hold only what a killed calibration of this model leaves."""
-    left = [path.name for path in folder.glob("[!.]*")]
+    left = [name for name in os.listdir(folder) if name[0] != "."] if folder.exists() else []
     if left and (left, content_digest(folder / WEIGHTS)) != (
         [WEIGHTS],
         model.description["weights_sha256"],

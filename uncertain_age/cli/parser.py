@@ -19,6 +19,8 @@ class _Parser(argparse.ArgumentParser):
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         words = list(args)
+        if "" in words:  # as a path it would mean this folder
+            self.error("an argument is empty; is a shell variable unset?")
         for n, word in enumerate(words if not self._subparsers else ()):
             if word == "--":
                 break
@@ -29,7 +31,10 @@ class _Parser(argparse.ArgumentParser):
                 # Else the value of a misspelt option is taken for an input, and blamed.
                 if name not in self._option_string_actions:
                     self.error(f"no option {name}{_meant(name, self._option_string_actions)}")
-        return super().parse_known_args(words, namespace)
+        parsed, rest = super().parse_known_args(words, namespace)
+        while "inputs" in vars(parsed) and rest and not rest[0].startswith("-"):
+            parsed.inputs.append(rest.pop(0))  # argparse takes none that follow an option
+        return parsed, rest
 
     def error(self, message: str) -> NoReturn:
         if found := _NO_COMMAND.fullmatch(message):

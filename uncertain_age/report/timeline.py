@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from uncertain_age.age.result import Result
 from uncertain_age.errors import UsageError
+from uncertain_age.report.results import printable
 from uncertain_age.storage.files import atomic_write
 
 log = logging.getLogger(__name__)
@@ -34,10 +35,10 @@ def draw(results: Sequence[Result], path: Path) -> None:
         axes.spines[["top", "right"]].set_visible(False)
         if result.age is None or result.lower is None or result.upper is None:
             axes.set_axis_off()
-            axes.set_title(f"{result.id}: {result.status}", loc="left", parse_math=False)
+            axes.set_title(f"{printable(result.id)}: {result.status}", loc="left", parse_math=False)
             continue
         bounds = f"{math.floor(result.lower)} to {math.ceil(result.upper)}"
-        title = f"{result.id}: {result.age:.0f} years ({bounds})"
+        title = f"{printable(result.id)}: {result.age:.0f} years ({bounds})"
         axes.set_title(title, loc="left", parse_math=False)
         start, stop, age, lower, upper = np.array(result.timeline).T
         # A NaN after each window leaves the pauses blank.

@@ -44,7 +44,8 @@ def add_paths(parser: argparse.ArgumentParser, *names: str) -> None:
 
 def add_switch(parser: argparse.ArgumentParser, name: str, summary: str, on: bool = False) -> None:
     summary += f" (default: {str(on).lower()})"
-    parser.add_argument(name, type=parse_bool, default=on, metavar="true|false", help=summary)
+    switch = number(parse_bool, lambda _: True, "true or false")
+    parser.add_argument(name, type=switch, default=on, metavar="true|false", help=summary)
 
 
 def add_jobs(parser: argparse.ArgumentParser, meaning: str, default: int | None) -> None:

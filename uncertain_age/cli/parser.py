@@ -19,7 +19,8 @@ class _Parser(argparse.ArgumentParser):
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         words = list(args)
-        if "" in words:  # as a path it would mean this folder
+        # As a path it would mean this folder. A step's own --cmd may be overridden later.
+        if any(not word and words[n - 1] != "--cmd" for n, word in enumerate(words)):
             self.error("an argument is empty; is a shell variable unset?")
         for n, word in enumerate(words if not self._subparsers else ()):
             if word == "--":

@@ -2,21 +2,16 @@
 
 import argparse
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
+
+from commands import COMMAND, measure
 
 CONF = Path(__file__).resolve().parent.parent / "conf"
 
 
 def seconds(*words: object) -> float:
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "uncertain_age", *map(str, words)]
-    if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
-        raise SystemExit(done.stderr)
-    return time.perf_counter() - start
+    return measure(*COMMAND, *words)[0]
 
 
 def commands(data: Path, out: Path, encoder: str) -> dict[str, list[object]]:

@@ -11,6 +11,7 @@ import torch
 import yaml
 from in_process import step
 from support import ROOT, cli
+from tiny_encoder import write_encoder
 
 from uncertain_age.kaldi.datadir import read_data_dir, write_data_dir
 from uncertain_age.multistream.recogniser import Recogniser
@@ -41,13 +42,7 @@ def with_features(name, simulated, folder):
     for section, options in SYSTEMS[name].items():
         system[section] |= options
     if name == "encoder":
-        transformers = pytest.importorskip("transformers")
-        torch.manual_seed(0)
-        config = transformers.Wav2Vec2Config(
-            conv_dim=[64] * 7, hidden_size=64, intermediate_size=64, num_attention_heads=2,
-            num_hidden_layers=4, num_conv_pos_embeddings=8, num_conv_pos_embedding_groups=2,
-        )  # fmt: skip
-        transformers.Wav2Vec2Model(config).save_pretrained(folder / "w2v")
+        write_encoder(folder / "w2v", units=64, layers=4)
         system["encoder"]["name"] = str(folder / "w2v")
     (path := conf / f"{name}.yaml").write_text(yaml.safe_dump(system))
     clean = [u for u in read_data_dir(simulated) if u.slices["snr_db"] == "35"]

@@ -12,6 +12,7 @@ import torch
 import yaml
 from in_process import step
 from support import ROOT, cli, run, speech
+from tiny_encoder import write_encoder
 
 import uncertain_age
 from uncertain_age.age.ensemble.encoder import Encoder
@@ -156,13 +157,7 @@ def test_the_papers_model_predicts_from_audio_too(recipe):
 
 
 def test_an_encoder_from_a_folder_trains_and_is_kept_in_the_model(compact, tmp_path):
-    transformers = pytest.importorskip("transformers")
-    torch.manual_seed(0)
-    config = transformers.Wav2Vec2Config(
-        conv_dim=[16] * 7, hidden_size=16, intermediate_size=16, num_attention_heads=2,
-        num_hidden_layers=5, num_conv_pos_embeddings=8, num_conv_pos_embedding_groups=2,
-    )  # fmt: skip
-    transformers.Wav2Vec2Model(config).save_pretrained(tmp_path / "w2v")
+    write_encoder(tmp_path / "w2v", units=16, layers=5)
     write_data_dir(data := tmp_path / "data", read_data_dir(compact / "folds/1/train")[:12])
     options = "--system", system(tmp_path, "encoder", epochs=1)
     step("make-features", *options, "--nj", 1, "--encoder", tmp_path / "w2v", data)

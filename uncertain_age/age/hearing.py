@@ -46,15 +46,15 @@ class Hearing:
         """Each part's speech. With `one_each`, channels with different voices are a refusal."""
         if request.error:
             raise InputError(request.error)
+        with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+            return self._hear(request, settings, one_each, pool.map if threads > 1 else map)
+
+    def _hear(
+        self, request: Request, settings: Settings, one_each: bool, mapper: Mapper
+    ) -> list[Found]:
         name = request.path or (
             request.audio.name if isinstance(request.audio, Source) else "samples"
         )
-        with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
-            return self._hear(request, settings, one_each, name, pool.map if threads > 1 else map)
-
-    def _hear(
-        self, request: Request, settings: Settings, one_each: bool, name: str, mapper: Mapper
-    ) -> list[Found]:
         listeners, width, seconds = self._listen(request, settings, name, mapper)
         found: list[Found] = []
         for part, own in zip(request.parts, listeners, strict=True):
@@ -79,13 +79,13 @@ class Hearing:
         """Each part's listeners, the number of channels, and the recording's seconds."""
         with _opened(request.audio, name) as read:
             first = next(rest := read())
-            blocks, width = itertools.chain([first], rest), len(first.samples)
+            blocks: Iterator[Audio] = itertools.chain([first], rest)
             if first.rate < _LOWEST_RATE:
                 raise InputError(f"{name}: its rate of {first.rate} Hz is below {_LOWEST_RATE} Hz")
-            distinct = [0]
+            width, distinct = len(first.samples), [0]
             if width > 1 and any(part.channel is None for part in request.parts):
                 distinct = distinct_channels(np.hstack([envelopes(block) for block in blocks]))
-                blocks = itertools.chain(read())
+                blocks = read()
             listeners = [self._listeners(p, distinct, settings, mapper) for p in request.parts]
             present, position = [one for own in listeners for one in own if one.channel < width], 0
             for block in blocks:

@@ -10,7 +10,7 @@ from uncertain_age.age.forecast import Forecast
 from uncertain_age.age.requests import Span
 from uncertain_age.audio.decode import Audio
 from uncertain_age.errors import InputError
-from uncertain_age.kaldi.sources import MAX_OVERSHOOT
+from uncertain_age.kaldi.sources import overshoots
 from uncertain_age.screening.detector import Detector
 from uncertain_age.screening.levels import relative_logs
 from uncertain_age.screening.voices import Piece, Voices
@@ -88,7 +88,7 @@ class Listener:
 
     def finish(self, name: str, seconds: float) -> Heard:
         for start, stop in self._spans:
-            if start >= seconds or seconds + MAX_OVERSHOOT < stop < np.inf:
+            if overshoots(start, stop, seconds):
                 raise InputError(
                     f"{name}: lasts {seconds:.2f} s, less than {start:g} to {stop:g} s"
                 )

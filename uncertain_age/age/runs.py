@@ -146,10 +146,8 @@ class Run(ABC):
                 own = safetensors.numpy.load_file(self.file(name, "safetensors"))
                 weights |= {f"{name}.{key}": array for key, array in own.items()}
                 self.file(name, "checkpoint").unlink(missing_ok=True)
-        self.stamp.clear()
         # The description goes first and comes last, so a mix of two models never opens.
-        for name in (DESCRIPTION, HELD_OUT):
-            (self.model_dir / name).unlink(missing_ok=True)
+        self.stamp.clear(DESCRIPTION, HELD_OUT)
         save_bundle(self.model_dir, self.describe(notes, weights), weights)
         self.stamp.write([self.model_dir / DESCRIPTION, self.model_dir / WEIGHTS], sealed=True)
 

@@ -48,9 +48,7 @@ class Scoring:
 
     def withdraw(self) -> None:
         """Predictions go first and come last: where they are, so are their own metrics."""
-        self.stamp.clear()
-        for name in (PREDICTIONS, REPORT, FIGURE, METRICS):
-            (self.out_dir / name).unlink(missing_ok=True)
+        self.stamp.clear(PREDICTIONS, REPORT, FIGURE, METRICS)
 
     def collect(self, parts: Sequence[Part]) -> dict[str, str | None]:
         """Write the predictions, and metrics if there are labels. Return the errors by id."""

@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> None:
         stamp = Stamp(args.out_dir, "results", inputs)
         for step, jobs in steps.items():
             if pending := _unfinished(jobs):
-                _withdraw(stamp)
+                stamp.clear(*_TABLES.values(), *_OTHER_RESULTS)
             own = argparse.Namespace(**vars(args))
             own.argv = [args.argv[0], "--step", step, *args.argv[1:]]
             left = partial(_unfinished, jobs)
@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> None:
         for ((network, _),) in steps["train"]:
             (network.directory / CHECKPOINT).unlink(missing_ok=True)
         if not stamp.is_current():
-            _withdraw(stamp)
+            stamp.clear(*_TABLES.values(), *_OTHER_RESULTS)
             stamp.write(_write_results(experiment), sealed=True)
         print_lines(read_text(args.out_dir / _TABLES[CLEAN]).splitlines())
     log.info("phone errors are in percent; the report is %s", args.out_dir / "report.html")
@@ -66,13 +66,6 @@ def run(args: argparse.Namespace) -> None:
 
 def _unfinished(jobs: Sequence[Sequence[_Work]]) -> list[int]:
     return [n for n, works in enumerate(jobs, 1) if not all(own.is_current() for own, _ in works)]
-
-
-def _withdraw(results: Stamp) -> None:
-    """So that earlier results cannot pass for those of a run that then fails."""
-    results.clear()
-    for name in (*_TABLES.values(), *_OTHER_RESULTS):
-        (results.directory / name).unlink(missing_ok=True)
 
 
 def _experiment(args: argparse.Namespace) -> Experiment:

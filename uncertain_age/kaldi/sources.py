@@ -1,6 +1,7 @@
 """Where an utterance's audio is: a wav.scp entry, and perhaps a segment of it."""
 
 import io
+import math
 import os
 import re
 import shlex
@@ -21,7 +22,7 @@ from uncertain_age.storage.stamps import file_state
 # Kaldi's tools run this command; we recognise it, and decode the file without a shell.
 _OWN_PIPE = re.compile(r"uncertain-age wav(?: --channel ([1-9]\d{0,8}))? (.+) \|", re.DOTALL)
 _IN_ARCHIVE = re.compile(r"(.+):(\d{1,18})")
-MAX_OVERSHOOT = 0.5  # seconds, as in Kaldi's extract-segments
+_MAX_OVERSHOOT = 0.5  # seconds, as in Kaldi's extract-segments
 _LATEST = 10**7  # seconds: 115 days
 
 
@@ -112,6 +113,11 @@ def _open_file(name: str) -> BinaryIO:
         return io.BytesIO(head + read_exactly(stream, int.from_bytes(head[4:], "little")))
 
 
+def overshoots(start: float, end: float, seconds: float) -> bool:
+    """Whether a span passes a recording's end. An end of -1 or infinity is that end."""
+    return start >= seconds or seconds + _MAX_OVERSHOOT < end < math.inf
+
+
 def parse_seconds(text: str) -> float:
     with suppress(ValueError):
         if abs(seconds := float(text)) <= _LATEST:
@@ -142,7 +148,7 @@ class Segment:
 
     def end_in(self, seconds: float, name: str) -> float:
         """Its end in the recording `name`, which lasts that long."""
-        if self.start >= seconds or self.end > seconds + MAX_OVERSHOOT:
+        if overshoots(self.start, self.end, seconds):
             raise InputError(f"{name}: lasts {seconds:.2f} s, less than '{self}'")
         return seconds if self.end == -1 else min(self.end, seconds)
 

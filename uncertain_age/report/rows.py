@@ -34,10 +34,6 @@ def _aligned(cells: list[str], widths: list[int]) -> str:
 def _table_cell(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return (
-        "-"
-        if value is None
-        else f"{value:.3f}"
-        if isinstance(value, float)
-        else printable(str(value))
-    )
+    if value is None:
+        return "-"
+    return f"{value:.3f}" if isinstance(value, float) else printable(str(value))

@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 
 from uncertain_age.errors import InputError
-from uncertain_age.storage.files import atomic_write, read_json, write_bytes
+from uncertain_age.storage.files import atomic_write, encode_json, read_json, write_bytes
 from uncertain_age.storage.stamps import bytes_digest, content_digest, digest
 
 FORMAT_VERSION = 1
@@ -23,10 +23,9 @@ def save_bundle(folder: Path, description: dict[str, Any], weights: dict[str, np
     data = safetensors.numpy.save(weights)
     header = {"format_version": FORMAT_VERSION, "weights_sha256": bytes_digest(data)}
     plain = json.loads(json.dumps(header | description | header))  # as it will be read back
-    text = json.dumps(plain | {_SEAL: digest(plain)}, indent=1, ensure_ascii=False, allow_nan=False)
     # Both are written before either is replaced, so a full disk costs no earlier model.
     with atomic_write(folder / DESCRIPTION) as stream:
-        stream.write(f"{text}\n".encode())
+        stream.write(encode_json(plain | {_SEAL: digest(plain)}))
         stream.flush()
         write_bytes(folder / WEIGHTS, data)
 

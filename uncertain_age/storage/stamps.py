@@ -71,9 +71,13 @@ class Stamp:
         except (FileNotFoundError, InputError, LookupError, TypeError, ValueError):
             return False  # a damaged stamp vouches for nothing
 
-    def clear(self) -> None:
-        """Call before touching outputs, so that a kill cannot leave a stamp on mixed ones."""
-        self.path.unlink(missing_ok=True)
+    def clear(self, *outputs: str) -> None:
+        """Call before touching outputs, so that a kill cannot leave a stamp on mixed ones.
+
+        The `outputs` named go too, in order, so that they cannot pass for a failed run's.
+        """
+        for path in (self.path, *(self.directory / name for name in outputs)):
+            path.unlink(missing_ok=True)
 
     def write(self, outputs: Iterable[Path], sealed: bool = False) -> None:
         """`sealed` outputs are not for users to edit: any change to them undoes the stamp."""
